@@ -122,6 +122,17 @@ def test_distillation_holds_the_old_answers(tiny, stream):
     assert drift(30.0) < drift(0.0) / 2
 
 
+@pytest.mark.parametrize(("separate", "sizes"), [(False, [12]), (True, [10, 2])])
+def test_icarl_passes_its_exemplars_with_the_new_images_or_apart(tiny, stream, separate, sizes):
+    second_task = stream.boundaries[0]
+    learner = small_learner("icarl", tiny, separate_passes=separate)
+    feed(learner, stream, stop=second_task + 1)
+    passed = []
+    learner.network.register_forward_pre_hook(lambda _, inputs: passed.append(len(inputs[0])))
+    learner.observe(*stream[second_task + 1])
+    assert passed == sizes
+
+
 def test_icarl_knows_every_class_without_boundaries(tiny, stream):
     learner = small_learner("icarl", tiny, width=32)
     for batch in stream:

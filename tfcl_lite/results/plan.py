@@ -101,5 +101,8 @@ STUDIES: dict[str, list[Cell]] = {
         )
         for method in (*PAPERS, "er", "patch-lda", "sedem-plus")
     ],
-    "cifar10-baselines": [Cell(method, "cifar10", seeds=1) for method in BASELINES],
+    "cifar10-baselines": [
+        *(Cell(method, "cifar10", seeds=1) for method in BASELINES),
+        Cell("icarl", "cifar10", {"separate_passes": True}, seeds=1),
+    ],
 }

@@ -17,6 +17,7 @@ from tfcl_lite.parts.networks import pixels
 class ICaRLSettings(FinetuneSettings):
     buffer_size: int = number(2000, 1)  # exemplars, not counting the current task's images
     distillation: float = number(1.0)  # λ
+    separate_passes: bool = False  # batch norm then sees new images and exemplars apart
 
 
 class ICaRL(Finetune):
@@ -49,7 +50,11 @@ class ICaRL(Finetune):
                 row = int(torch.randint(len(stored), (), generator=self.generator, device="cpu"))
                 images.append(stored[row, None])
                 targets.append(self.targets[label][row])
-            logits = self.network(pixels(torch.cat(images)))
+            batch = pixels(torch.cat(images))
+            if targets and self.settings.separate_passes:
+                logits = torch.cat([self.network(part) for part in batch.tensor_split([len(y)])])
+            else:
+                logits = self.network(batch)
             loss = F.cross_entropy(logits[: len(y)], y)
             if targets:
                 now, then = logits[len(y) :].log_softmax(1), torch.stack(targets).log_softmax(1)
