@@ -390,7 +390,8 @@ slider(
 # solved rather well by fixed features and running sums. Three limits apply.
 #
 # - Replay makes one small update for each batch here, however much it stores. Given every image
-#   *and* unlimited time, it is ordinary offline training, and we would expect it to win.
+#   *and* unlimited time, it is ordinary offline training, and we would expect it to win. Nor
+#   does it augment its images, which [helps it greatly](13_full_runs.ipynb) with a small buffer.
 # - Fixed features have a ceiling. They cannot improve with more data, and they suit later images
 #   only as far as those resemble the first 500.
 # - The filters' sizes differ by data set, and were chosen with validation images. Only the expansion rule has

@@ -140,6 +140,60 @@ That our `er` equals the quoted figure to the last digit is chance. Its seeds sc
 """)
 
 # %% [markdown]
+# ### What moves a baseline on CIFAR-10
+#
+# Most baselines above have one seed, and the seeds of `er` span about five points. So read only the
+# large gaps. Here are two, beside three methods that the papers do not compare with.
+
+# %% tags=["hide-input"]
+# @title Code for the table
+names = ("er", "er-aug", "er-ace", "gdumb", "randumb", "icarl")
+rows = {name: Cell(name, "cifar10") for name in names}
+rows["icarl, separate passes"] = rows["icarl"].with_settings(separate_passes=True)
+display(Markdown(table(rows, ["state_bytes", "updates", "cpu_seconds"])))
+
+# %% tags=["hide-cell"]
+# @title A check of the next paragraphs
+cifar = COMPARISONS["split cifar10"]
+ours = {name: mean(c) for name, c in (cifar.cells | rows).items() if c.records()}
+figures = [pair for paper in cifar.quoted.values() for pair in paper.items()]
+quoted = [(name, float(figure.split()[0])) for name, figure in figures if figure]
+seeds = [record.accuracy for record in rows["er"].records()]
+assert round(max(seeds) - min(seeds)) == 5
+
+assert ours["er-aug"] > ours["er"] + 15
+assert all(ours["er-aug"] > figure for _, figure in quoted)
+assert ours["icarl"] > ours["icarl, separate passes"] + 10
+assert abs(ours["icarl, separate passes"] - dict(quoted)["icarl"]) < 2
+assert ours["randumb"] > ours["er"] + 5
+
+assert ours["curl"] < ours["finetune"] + 1
+ocm = cifar.cells["dynamic-ocm"].records()[0]
+assert ocm.experts == 2 and max(ocm.class_accuracy[-1][2:8]) < 10
+for name in ("cn-dpm", "dynamic-ocm"):
+    assert all(ours[name] < figure - 10 for row, figure in quoted if row == name)
+
+# %% [markdown]
+# **Augmentation.** `er-aug` has the buffer and the number of updates of `er`. It also turns, shifts
+# and mirrors a copy of each replayed image. That gains over 15 points, and puts our one seed above
+# every figure that the papers quote for CIFAR-10, their own methods included. A likely reason is
+# that each slot of the buffer is replayed about fifty times, so a network can learn unaltered images
+# by heart.
+#
+# **Batch norm.** Our iCaRL is far above its quoted figure, and a pleasant surprise needs checking as
+# much as a bad one. We send new and stored images through the network together. The figure
+# comes from CoPE's paper, whose code sends them apart, so that batch norm scales each group by its
+# own mean and spread. With that one change we lose over ten points, and land beside the quoted figure. A detail
+# that no equation shows can outweigh the gap between two methods.
+#
+# RanDumb beats plain replay with no gradient step and no stored image, though it holds many more
+# bytes. [Chapter 12](12_beyond.ipynb) takes that idea further.
+#
+# The generative baselines do badly here. CURL is no better than fine-tuning. Dynamic-OCM adds only
+# one expert, and ends up knowing little but the first task and the last. It and CN-DPM are over ten
+# points below their quoted figures. All three train far less than their originals, with settings that
+# we did not tune for photographs, so these rows say little about the methods at their best.
+#
 # ### CIFAR-100
 
 # %%
@@ -410,6 +464,7 @@ print(f"Resumed: {resumed.accuracy}%. Never stopped: {straight.accuracy}%.")
 # ## Summary
 #
 # - Under one protocol, most replay baselines on MNIST are close to their published figures.
+# - On CIFAR-10, details such as augmentation and batch norm move a baseline by over ten points.
 # - On split streams, at our budget and routed per image, TFDSViT and SEDEM fall short of theirs, and on photographs
 #   far short. Training, routing and our readings may each play a part.
 # - A row that was not run says so, and has a command. One resumable cell fills it in.
