@@ -165,6 +165,7 @@ assert ours["er-aug"] > ours["er"] + 15
 assert all(ours["er-aug"] > figure for _, figure in quoted)
 assert ours["icarl"] > ours["icarl, separate passes"] + 10
 assert abs(ours["icarl, separate passes"] - dict(quoted)["icarl"]) < 2
+assert ours["gem"] < min(ours["finetune"] + 1, dict(quoted)["gem"] - 5)
 assert ours["randumb"] > ours["er"] + 5
 
 assert ours["curl"] < ours["finetune"] + 1
@@ -185,6 +186,10 @@ for name in ("cn-dpm", "dynamic-ocm"):
 # comes from CoPE's paper, whose code sends them apart, so that batch norm scales each group by its
 # own mean and spread. With that one change we lose over ten points, and land beside the quoted figure. A detail
 # that no equation shows can outweigh the gap between two methods.
+#
+# GEM errs the other way. It is weak in the papers' table, and ours is no better than fine-tuning.
+# It too [treats batch norm differently](../book/reference/baselines.md#gem) from CoPE's code, but we
+# have not shown that this is the cause.
 #
 # RanDumb beats plain replay with no gradient step and no stored image, though it holds many more
 # bytes. [Chapter 12](12_beyond.ipynb) takes that idea further.
