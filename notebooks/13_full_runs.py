@@ -143,11 +143,11 @@ That our `er` equals the quoted figure to the last digit is chance. Its seeds sc
 # ### What moves a baseline on CIFAR-10
 #
 # Most baselines above have one seed, and the seeds of `er` span about five points. So read only the
-# large gaps. Here are two, beside three methods that the papers do not compare with.
+# large gaps. Here are two, beside four methods that the papers do not quote on this stream.
 
 # %% tags=["hide-input"]
 # @title Code for the table
-names = ("er", "er-aug", "er-ace", "gdumb", "randumb", "icarl")
+names = ("er", "er-aug", "mir-gmed", "er-ace", "gdumb", "randumb", "icarl")
 rows = {name: Cell(name, "cifar10") for name in names}
 rows["icarl, separate passes"] = rows["icarl"].with_settings(separate_passes=True)
 display(Markdown(table(rows, ["state_bytes", "updates", "cpu_seconds"])))
