@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+import tfcl_lite as tfcl
+from tfcl_lite.data import Spec
+from tfcl_lite.parts import lda as module
+from tfcl_lite.parts.banded import Inverse
 from tfcl_lite.parts.lda import BAND, QUEUE, StreamingLDA
 
 
@@ -44,6 +48,46 @@ def test_agrees_with_lda_fitted_all_at_once(batch, features):
     expected = plain_log_posterior(z, groups, z[:20], 0.1)
     np.testing.assert_allclose(lda.scores(z[:20]).log_softmax(1), expected, atol=2e-3)
     assert lda.counts.tolist() == np.bincount(groups).tolist()
+
+
+@pytest.fixture
+def factorised(monkeypatch):
+    """Gains an item at each factorisation."""
+    calls = []
+    monkeypatch.setattr(module, "Inverse", lambda bands: calls.append(1) or Inverse(bands))
+    return calls
+
+
+@pytest.mark.parametrize("shrinkage", [0.001, 0.5, 1.0])
+def test_scoring_after_every_batch_is_as_exact_and_seldom_factorises(factorised, shrinkage):
+    z, groups = clusters(1200, 2 * BAND + 7, ids=[0, 2])
+    groups[1010::3] = 1  # a new group arrives between the other two
+    lda = fit(z[:1000], groups[:1000], 1000, shrinkage)
+    for end in range(1005, 1201, 5):
+        lda.update(z[end - 5 : end], groups[end - 5 : end])
+        scores = lda.scores(z[:20]).log_softmax(1)
+        if end % 50 == 0:
+            expected = plain_log_posterior(z[:end], groups[:end], z[:20], shrinkage)
+            np.testing.assert_allclose(scores, expected, atol=2e-3)
+    assert 2 <= len(factorised) <= 5  # in 40 scorings
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"), [("patch-lda", {"patch_filters": 20}), ("randumb", {"features": 360})]
+)
+def test_scoring_leaves_no_trace_in_the_state_or_the_final_scores(factorised, method, settings):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randint(256, (620, 1, 16, 16), dtype=torch.uint8, generator=generator)
+    y = torch.arange(620) % 2
+    spec = Spec("noise", (1, 16, 16), 2)
+    left, watched = (tfcl.make(method, spec, 0, settings, "cpu") for _ in range(2))
+    for rows in torch.arange(620).split([600, 10, 10]):
+        left.observe(x[rows], y[rows]), watched.observe(x[rows], y[rows])
+        watched.predict(x[:5])
+    assert len(factorised) == 1
+    left.finish(), watched.finish()
+    assert torch.equal(left.class_scores(x[:20]), watched.class_scores(x[:20]))
+    assert left.state_bytes() == watched.state_bytes()
 
 
 def test_stays_precise_far_from_the_origin_with_groups_arriving_in_turn():

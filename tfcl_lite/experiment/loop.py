@@ -23,6 +23,7 @@ from tfcl_lite.experiment.saving import Saver, check_outside, claimed
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.registry import Method, comparable, make, plain
 from tfcl_lite.methods.settings import check_number, unknown
+from tfcl_lite.parts.lda import StreamingLDA
 from tfcl_lite.streams import make_stream, own_stream
 
 Order = str | Sequence[int] | np.ndarray | torch.Tensor
@@ -172,6 +173,10 @@ class Experiment:
         task_ends = learner.batches in self.stream.boundaries
         if task_ends or (learner.batches % self.twentieth == 0 and not self.done):
             self.note_size()
+        if task_ends or self.done:  # here not even the rounding may depend on `eval_every`
+            for part in learner.modules():
+                if isinstance(part, StreamingLDA):
+                    part.solve_afresh()
         if due or task_ends:
             try:
                 self.note(self.predict(self.stream.data.x_test[self.probe]), due, task_ends)

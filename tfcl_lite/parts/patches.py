@@ -171,6 +171,7 @@ class PatchStatistics(Part):
             self.held_images = self.held_images[:0].clone()
             self.held_groups = self.held_groups[:0].clone()
             self._provisional = None
+        self.lda.solve_afresh()  # so that the final scores do not depend on earlier scorings
 
     def scores(self, images: Tensor) -> Tensor:
         """The log posterior of each group (N×G), as in `StreamingLDA.scores`."""

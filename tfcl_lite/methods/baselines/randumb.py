@@ -52,5 +52,8 @@ class RanDumb(Learner):
             x, y = torch.cat([x, x.flip(3)]), y.repeat(2)
         self.lda.update(self.embed(x), y)
 
+    def finish(self) -> None:
+        self.lda.solve_afresh()
+
     def class_scores(self, x: Tensor) -> Tensor:
         return self.lda.scores(self.embed(x))
