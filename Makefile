@@ -11,12 +11,15 @@ WORKERS := -n auto --maxprocesses 4
 
 .PHONY: book test lint unit nbval pages notebooks preview lab address classroom colab-check bench \
 	gpu-report clean right-python
-.NOTPARALLEL:
 
 book: $(READY)
 	$(BIN)/python -m tools.book
 
-test: lint unit nbval pages
+# The book takes its outputs from nbval's run. It and lint use one core each, so they get company.
+test: $(READY) $(JS_READY)
+	$(MAKE) -j 2 lint nbval
+	$(MAKE) -j 2 book unit
+	$(MAKE) --assume-old=book pages
 
 lint: $(READY) $(JS_READY)
 	$(BIN)/ruff check .
@@ -28,8 +31,8 @@ unit: $(READY)
 	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --ignore tests/browser
 
 nbval: $(READY)
-	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --dist loadfile --nbval-lax --nbval-current-env \
-		--nbval-kernel-startup-timeout 180 notebooks
+	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --dist loadfile --nbval-lax -p tools.nbval_outputs \
+		notebooks
 
 pages: book
 	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) tests/browser

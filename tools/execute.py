@@ -19,10 +19,11 @@ from nbformat import NotebookNode
 
 from tfcl_lite.files import replacing
 from tools import project
-from tools.notebooks import as_notebook, tags, written
+from tools.notebooks import as_notebook, is_shown_as_text, tags, written
 
 CACHE = project.BUILD / "executed"
 CELL_TIMEOUT = 900  # seconds
+STARTUP_TIMEOUT = 180
 VERDICTS = {"blank": "blank", "mistake": "wrong", "solution": "correct"}  # by cell tag
 
 
@@ -34,29 +35,42 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def in_running_order(path: Path, notebook: NotebookNode) -> list[NotebookNode]:
+    """The code cells that a reader's "Run all" runs, and then a chapter's folded answers."""
+    return sorted(code_cells(notebook), key=lambda cell: is_shown_as_text(path, cell))
+
+
+def kernel_environment() -> dict[str, str]:
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    environment.pop("MPLBACKEND", None)
+    environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's older kernel prints a warning
+    return environment
+
+
 def run(notebook: NotebookNode, python: str = sys.executable, beside: Iterable[Path] = ()) -> None:
     """Fill in a notebook's outputs, on one thread, with only the files `beside` in its folder."""
     manager = AsyncKernelManager(kernel_name="python3")
     manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    environment.pop("MPLBACKEND", None)
-    environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's older kernel prints a warning
     client = NotebookClient(
         notebook,
         km=manager,
         timeout=CELL_TIMEOUT,
-        startup_timeout=180,
+        startup_timeout=STARTUP_TIMEOUT,
         extra_arguments=["--log-level=CRITICAL"],
     )
     with tempfile.TemporaryDirectory() as folder:
         for path in beside:
             shutil.copy(path, folder)
         try:
-            client.execute(cwd=folder, env=environment, cleanup_kc=True)
+            client.execute(cwd=folder, env=kernel_environment(), cleanup_kc=True)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise ValueError(re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
     notebook.metadata.pop("widgets", None)
-    # An Output widget, as in `interact`, keeps its callback's exception to itself.
+    check_widgets(client)
+
+
+def check_widgets(client: NotebookClient) -> None:
+    """An Output widget, as in `interact`, keeps its callback's exception to itself."""
     for widget in client.widget_state.values():
         for output in widget.get("outputs", []):
             if output["output_type"] == "error":
@@ -102,12 +116,17 @@ def executed(path: Path, fingerprint: str | None, cache: Path = CACHE) -> Notebo
         for cell, earlier in zip(code_cells(notebook), code_cells(previous), strict=True):
             cell.outputs, cell.execution_count = earlier.outputs, earlier.execution_count
     else:
-        notebook.metadata.fingerprint = fingerprint
-        run(notebook)
-        with replacing(stored) as file:
-            file.write(nbformat.writes(notebook).encode())
+        run(NotebookNode(notebook, cells=in_running_order(path, notebook)))
+        store(path, notebook, fingerprint, cache)
     check_exercises(notebook)
     return notebook
+
+
+def store(path: Path, notebook: NotebookNode, fingerprint: str | None, cache: Path) -> None:
+    """Keep the outputs of a run that began when the package had this fingerprint."""
+    notebook.metadata.fingerprint = fingerprint
+    with replacing(cache / path.name) as file:
+        file.write(nbformat.writes(notebook).encode())
 
 
 def for_each(paths: list[Path], job: Callable[[Path], NotebookNode]) -> dict[Path, NotebookNode]:

@@ -159,6 +159,10 @@ def written(path: Path) -> list[NotebookNode]:
     return for_students(cells) if path.parent == project.LABS else cells
 
 
+def is_shown_as_text(path: Path, cell: NotebookNode) -> bool:
+    return path.parent.name != "solutions" and bool({"mistake", "solution"} & set(tags(cell)))
+
+
 def for_readers(path: Path, cells: list[NotebookNode]) -> list[NotebookNode]:
     """The cells as an .ipynb has them: with no links to other files, and a chapter's solutions as
     folded text, so that "Run all" neither prints their verdicts nor replaces the reader's work."""
@@ -166,7 +170,7 @@ def for_readers(path: Path, cells: list[NotebookNode]) -> list[NotebookNode]:
     for cell in copy.deepcopy(cells):
         if cell.cell_type == "markdown":
             cell.source = links.as_plain_text(cell.source)
-        elif path.parent.name != "solutions" and {"mistake", "solution"} & set(tags(cell)):
+        elif is_shown_as_text(path, cell):
             title = "Solution" if "solution" in tags(cell) else "A plausible mistake"
             code = "```python\n" + cell.source.partition("\n")[2].strip() + "\n```"
             cell = new_markdown_cell(f"<details><summary>{title}</summary>\n\n{code}\n\n</details>")
