@@ -34,7 +34,7 @@ def test_the_index_leads_to_the_section_with_each_equation(tag):
 
 
 def test_every_method_and_exported_name_is_documented():
-    pages = ("methods.md", "baselines.md", "regularisers.md")
+    pages = ("methods.md", "baselines.md", "regularisers.md", "pretrained.md")
     methods = "".join((REFERENCE / name).read_text("utf-8") for name in pages)
     assert [name for name in tfcl.methods() if f"`{name}`" not in methods] == []
     listed = re.findall(r":: tfcl_lite[\w.]*\.(\w+)", (REFERENCE / "api.md").read_text("utf-8"))

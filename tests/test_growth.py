@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import tfcl_lite as tfcl
-from tests.tiny import feed, same, small_learner, state_of, tiny_data
+from tests.tiny import feed, same, small_learner, state_of, tiny_backbone, tiny_data
 from tfcl_lite import parts
 from tfcl_lite.methods.growing_settings import RULES, SELECTORS
 from tfcl_lite.parts import DROP, MEMORIES, ExpansionRule, Memory, Selector
@@ -20,6 +20,8 @@ PAPERS = GROWING[:2]
 def swapped(method, data, **settings):
     """A small learner whose thresholds are left at their defaults."""
     defaults = tfcl.make(method, data.spec).settings
+    if settings.get("selector") == "pretrained":
+        settings |= tiny_backbone()
     return small_learner(method, data, gamma=defaults.gamma, beta=defaults.beta, **settings)
 
 

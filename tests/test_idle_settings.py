@@ -10,6 +10,8 @@ FEW_FILTERS = {"patch_filters": 4, "patch_width": 4, "patch_image_side": 8}
 
 
 def changed(value):
+    if isinstance(value, str):
+        return f"another {value}"
     return (
         not value if isinstance(value, bool) else value / 2 if type(value) is float else value + 2
     )

@@ -1,10 +1,19 @@
 """Data and settings small enough for every method to run in a moment."""
 
+import atexit
 import copy
+import functools
+import os
+import shutil
+import tempfile
+
+import pytest
+import torch
 
 import tfcl_lite as tfcl
 from tfcl_lite.experiment.checks import feed, same  # noqa: F401  (the tests take them from here)
 from tfcl_lite.experiment.checks import toy_data as tiny_data  # noqa: F401
+from tfcl_lite.methods.shield import plain_pytorch
 
 GROWING = {
     "buffer_size": 30,
@@ -29,9 +38,33 @@ SOLVING = {"buffer_size": 20, "selector_latent": 4, "final_updates": 3, "mirror"
 SOLVING |= {"train_every": 1, "check_every": 1, "max_experts": 3}
 
 
+def save_backbone(folder, seed=0):
+    """A real transformer with random weights, in the form that the hub has."""
+    timm = pytest.importorskip("timm")
+    shape = {"img_size": 32, "patch_size": 4, "embed_dim": 12, "depth": 1, "num_heads": 2}
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"), plain_pytorch():
+        torch.manual_seed(seed)
+        network = timm.create_model("test_vit", **shape)
+        torch.nn.init.normal_(network.pos_embed, std=0.2)  # so that it can tell places apart
+        torch.nn.init.normal_(network.blocks[0].mlp.fc1.weight)
+        with torch._C.DisableTorchFunction():  # the simulated card is no place to save from
+            timm.models.save_for_hf(network, folder, model_args=shape, safe_serialization=True)
+    return {"backbone": str(folder), "backbone_side": 8}
+
+
+@functools.cache
+def tiny_backbone():
+    """Settings that need no download. From now on, features are cached beside its weights."""
+    folder = os.environ["TFCL_FEATURES"] = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return save_backbone(folder)
+
+
 def small_settings(method):
     from tests.baselines.quick import QUICK
 
+    if method.startswith("pretrained"):
+        return tiny_backbone()
     return (SMALL | QUICK).get(method, {})
 
 

@@ -23,6 +23,7 @@ from tfcl_lite.experiment.saving import Saver, check_outside, claimed
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.registry import Method, comparable, make, plain
 from tfcl_lite.methods.settings import check_number, unknown
+from tfcl_lite.parts.backbone import Backbone
 from tfcl_lite.parts.lda import StreamingLDA
 from tfcl_lite.streams import make_stream, own_stream
 
@@ -142,6 +143,8 @@ class Experiment:
         }
         if data.profile != Spec(data.name, data.spec.shape, len(data.classes)).profile:
             self.identity["like"] = data.profile  # as a setting would, it changes what is learnt
+        if weights := [part.fingerprint for part in learner.modules() if type(part) is Backbone]:
+            self.identity["pretrained"] = " ".join(weights)  # a folder's name does not fix them
         self.given = dict(settings or {})
         self.chosen = {str(name): config[name] for name in self.given if name in config}
         self.own = checkpoints.own_settings(learner.settings)  # the reader's code, by its role

@@ -5,7 +5,7 @@ import inspect
 import json
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -16,6 +16,10 @@ from tfcl_lite.parts import Part
 
 VERSION = "0.1.0"
 OWN = "own:"  # marks a setting that is the reader's own object
+BACKBONE_NOTE = (
+    "On a pretrained network. Weights and state leave it out, and so does the time for any image "
+    "that was already in the feature cache."
+)
 
 
 def versions() -> dict[str, str]:
@@ -68,3 +72,14 @@ def outline(own: Any) -> str:
     members = [member for member in vars(kind).values() if isinstance(member, FunctionType)]
     code = [inspect.unwrap(member).__code__ for member in members]
     return digest([code, own.get_extra_state() if isinstance(own, Part) else None])
+
+
+def keep_apart(runs: Iterable[tuple[str, str]]) -> None:
+    """Refuse a table of these (method, pretrained weights) if only some have such weights."""
+    examples = {bool(weights): method for method, weights in runs}
+    if len(examples) > 1:
+        raise ValueError(
+            f"A run of {examples[True]} stands on a pretrained network, and one of "
+            f"{examples[False]} learns from scratch. They have not seen the same images, so they "
+            "do not share a table: compare each kind separately."
+        )

@@ -67,6 +67,7 @@ class Record:
     eval_every: int
     fingerprint: str
     like: str = ""  # the data's profile, unless it is the one that its name implies
+    pretrained: str = ""  # the fingerprint of the backbone's weights, if there is one
     versions: dict[str, str]
     hardware: dict[str, Any]
 

@@ -88,6 +88,7 @@ def plan(
                 arguments["progress"] = False
                 filename = f"{trial.learner.method}-seed{seed}-{key}.json"
                 runs.setdefault(key, Run(arguments, known | {"seed": seed}, filename))
+    provenance.keep_apart((r.known["method"], r.known.get("pretrained", "")) for r in runs.values())
     return list(runs.values())
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 from scipy.special import stdtrit
 
-from tfcl_lite.experiment.provenance import OWN
+from tfcl_lite.experiment.provenance import BACKBONE_NOTE, OWN, keep_apart
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.files import replacing
 
@@ -111,11 +111,14 @@ def _grouped(
         return run.method, run.settings, _context(run)
 
     firsts = [next(iter(group.values())) for group in groups.values()]
+    keep_apart((first.method, getattr(first, "pretrained", "")) for first in firsts)
     for first, group in zip(firsts, groups.values(), strict=True):
         # Rows that would look alike, after a change of defaults say, show where they differ.
         twins = [_details(other) for other in firsts if title(other) == title(first)]
         telling = {k: v for k, v in _details(first).items() if any(t.get(k) != v for t in twins)}
         heading = {"method": first.method, "settings": spell(first.settings | telling)}
+        if weights := getattr(first, "pretrained", ""):
+            heading["pretrained"] = weights
         yield (
             heading | _context(first) | {"used_boundaries": first.used_boundaries},
             [run for run in group.values() if isinstance(run, Record)],
@@ -129,8 +132,8 @@ def _context(run: Record | Failure) -> dict[str, str]:
 
 
 def _details(run: Record | Failure) -> dict[str, Any]:
-    like = getattr(run, "like", "")
-    return run.config | {"fingerprint": run.fingerprint, "like": like, "eval_every": run.eval_every}
+    optional = {name: getattr(run, name, "") for name in ("like", "pretrained")}
+    return run.config | optional | {"fingerprint": run.fingerprint, "eval_every": run.eval_every}
 
 
 def spell(settings: dict[str, Any]) -> str:
@@ -155,6 +158,8 @@ def readable(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         notes.insert(0, "; ".join(f"{name}: {table[name].iloc[0]}" for name in shared) + ".")
     if "class" in table:
         notes.append("Classes are scored on the probe: a sample of about 1,000 of the images.")
+    if "pretrained" in table:
+        notes.append(BACKBONE_NOTE)
     if table["used_boundaries"].any():
         notes.append("† Was told the task boundaries.")
     if "capped" in table and table["capped"].any():

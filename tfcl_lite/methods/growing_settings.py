@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from tfcl_lite.methods.backbone_settings import BACKBONE_NAMES, WithBackboneLDA
 from tfcl_lite.methods.patch_settings import WithPatches
 from tfcl_lite.methods.settings import added, choice, number
 from tfcl_lite.parts import MEMORIES, ExpansionRule, Memory, Selector
@@ -16,6 +17,7 @@ from tfcl_lite.parts.expansion import (
 )
 from tfcl_lite.parts.patch_selector import PatchSelector
 from tfcl_lite.parts.patches import SETTING_NAMES
+from tfcl_lite.parts.pretrained_selector import PretrainedSelector
 from tfcl_lite.parts.selectors import FeatureVAEs, PixelAutoencoders, PixelVAEs, TrunkVAEs
 from tfcl_lite.parts.surprise import Drift, Surprise
 
@@ -36,11 +38,12 @@ SELECTORS: dict[str, type[Selector]] = {
     "feature-vae": FeatureVAEs,
     "trunk-vae": TrunkVAEs,
     "patches": PatchSelector,
+    "pretrained": PretrainedSelector,
 }
 
 
 @dataclass(frozen=True)
-class GrowingSettings(WithPatches):
+class GrowingSettings(WithBackboneLDA, WithPatches):
     # The parts.
     memory: str | Memory = choice("fifo", MEMORIES, own=Memory)
     expansion: str | ExpansionRule = choice("energy", RULES, own=ExpansionRule)
@@ -86,14 +89,16 @@ class GrowingSettings(WithPatches):
         """Each setting that these parts never read, with the reason."""
         if not self.named_parts:
             return  # a reader's own may read anything
-        patches, rule = self.selector == "patches", self.expansion
+        patches, rule = self.selector in ("patches", "pretrained"), self.expansion
         selector, expansion = f"selector={self.selector!r}", f"expansion={rule!r}"
         training = ["selector_updates", "selector_learning_rate", "final_selector_updates"]
         autoencoder = [*training, "selector_hidden", "selector_latent", "mirror"]
         once_trained = self.selector_hidden and not self.final_selector_updates
         unscheduled = ("surprise", "drift", "never", "periodic", "new-label")
         for unread, names, reason in (
-            (not patches, ["expert_weight", *SETTING_NAMES.values()], selector),
+            (not patches, ["expert_weight"], selector),
+            (self.selector != "patches", [*SETTING_NAMES.values()], selector),
+            (self.selector != "pretrained", [*BACKBONE_NAMES], selector),
             (patches and "energy" not in str(rule), autoencoder, f"{selector} and {expansion}"),
             ("vae" not in str(self.selector), ["decoder_variance"], selector),
             (not self.selector_hidden, training, "selector_hidden=0"),

@@ -15,7 +15,10 @@ from tfcl_lite.methods.shield import shielded
 from tfcl_lite.parts.patch_selector import PatchSelector
 from tfcl_lite.parts.patches import PatchStatistics
 
-OPEN_METHODS = ("patch-lda", "er", "tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus")
+OPEN_METHODS = (
+    *("patch-lda", "er", "tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus"),
+    *("pretrained-lda", "pretrained-experts"),
+)
 FROZEN_MARGIN = 10.0  # a frozen expert never learns a new class, so it should give it no chance
 
 
@@ -35,7 +38,7 @@ def add_classes(learner: Learner, names: Iterable[str]) -> None:
     extra = len(classes) - old
     learner.classes = classes
     learner.spec = replace(learner.spec, num_classes=len(classes), classes=classes)
-    # `patch-lda` needs no more: its statistics take any label.
+    # `patch-lda` and `pretrained-lda` need no more: their statistics take any label.
     if isinstance(learner, Replay):
         head: Any = learner.network[-1]
         widen(head, extra, learner.optimiser)
@@ -63,10 +66,11 @@ def widen(
             moments[name] = torch.cat([moments[name], torch.zeros_like(rows)])
 
 
-def renumber(statistics: PatchStatistics, old: int, extra: int) -> None:
+def renumber(statistics: Any, old: int, extra: int) -> None:
     """The patch selector's groups are numbered expert × classes + label. They keep their order."""
     counts: Tensor = statistics.lda.counts
     by_expert = F.pad(counts, (0, -len(counts) % old)).view(-1, old)
     statistics.lda.counts = F.pad(by_expert, (0, extra)).flatten()
-    statistics.held_groups = statistics.held_groups + statistics.held_groups // old * extra
+    if isinstance(statistics, PatchStatistics):
+        statistics.held_groups = statistics.held_groups + statistics.held_groups // old * extra
     statistics.set_extra_state(statistics.get_extra_state())  # drops what it had worked out

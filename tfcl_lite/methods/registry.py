@@ -14,6 +14,7 @@ from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.finetune import Finetune
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.patch_lda import PatchLDA
+from tfcl_lite.methods.pretrained import PretrainedExperts, PretrainedLDA, PretrainedReplay
 from tfcl_lite.methods.sedem import SEDEM
 from tfcl_lite.methods.settings import Settings, check_number, unknown
 from tfcl_lite.methods.tfdsvit import TFDSViT
@@ -28,6 +29,9 @@ LEARNERS: dict[str, type[Learner]] = {
     "sedem-plus": SEDEM,
     "patch-lda": PatchLDA,
     **BASELINES,
+    "pretrained-lda": PretrainedLDA,
+    "pretrained-er": PretrainedReplay,
+    "pretrained-experts": PretrainedExperts,
 }
 # These mirror images if the data's profile allows it, as does any method with `augment` set.
 AUGMENTING = ("er-aug", "er-aug-gmed", "gdumb")

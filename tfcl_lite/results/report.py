@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from tfcl_lite.experiment.provenance import BACKBONE_NOTE, keep_apart
 from tfcl_lite.experiment.tables import figure, pool
 from tfcl_lite.results.cells import Cell
 
@@ -48,8 +49,12 @@ def table(
     headings = ["", "Ours (%)", "Seeds", *quoted, *(COLUMNS[name][0] for name in columns)]
     rows = []
     notes = {r"\* A diagnostic, which uses the true tasks."} if set(columns) & {*ROUTING} else set()
+    recorded = {name: cell.records() for name, cell in cells.items()}
+    keep_apart((run.method, run.pretrained) for runs in recorded.values() for run in runs)
     for name, cell in cells.items():
-        records, marks = cell.records(), ""
+        records, marks = recorded[name], ""
+        if any(record.pretrained for record in records):
+            notes.add(BACKBONE_NOTE)
         row = pool(records)
         if any(record.used_boundaries for record in records):
             marks += "†"
