@@ -14,7 +14,7 @@ BACKBONE_NAMES = ("backbone", "backbone_side", "backbone_shrinkage")
 @dataclass(frozen=True)
 class WithBackbone(Settings):
     backbone: str = added(field(default="vit_small_patch14_dinov2.lvd142m"))  # or a folder
-    backbone_side: int = added(number(98, 8))  # 7×7 of the default's patches
+    backbone_side: int = added(number(126, 8))  # 9×9 of the default's patches
     precision: str = choice("float32", ("float32", "bfloat16"))
 
     def __post_init__(self) -> None:
@@ -29,4 +29,4 @@ class WithBackbone(Settings):
 
 @dataclass(frozen=True)
 class WithBackboneLDA(WithBackbone):
-    backbone_shrinkage: float = added(number(0.01, 1e-6, 1))  # 1 gives the nearest mean
+    backbone_shrinkage: float = added(number(0.1, 1e-6, 1))  # 1 gives the nearest mean
