@@ -60,9 +60,10 @@ show(
 )
 
 # %% [markdown]
-# Halving the pixels divides every energy by about four, so the signal never reaches γ and one
-# submodel forgets task after task. A threshold with units has to be tuned again for every data set,
-# and a learner on a real stream cannot try the stream twice.
+# Halving the pixels divides every energy by about four, so the signal never reaches γ. After the
+# first birth, which is automatic, one submodel forgets task after task. A threshold with units has
+# to be tuned again for every data set, and a learner on a real stream cannot try the stream twice.
+# [Chapter 12](12_photographs.ipynb)'s ratio has no units, but even that had to be tuned.
 #
 # The two repairs in this chapter are ours, built from old ideas. Neither is in the papers.
 #
@@ -72,7 +73,7 @@ show(
 # training** on a batch, so that no expert is frozen half-way into a new task. And it should **not
 # grow when known classes return**.
 #
-# Let each expert keep a *record*: its losses on the last 200 images, each measured before it
+# Let each expert keep a *record of its losses* on the last 200 images, each measured before it
 # trained on that image. Write $q$ for the loss that nine tenths of the record stay below. An image
 # is a **surprise** if the expert gets it wrong, and unusually badly:
 #
@@ -157,6 +158,7 @@ show(
 # and grow at a label not seen before. The last solves a split stream trivially, so we add two
 # harder streams from [chapter 2](02_streams.ipynb). `recurring` plays the five tasks twice, and
 # needs five experts. `domain` shows all ten digits and then the same digits inverted, and needs two.
+# These are recorded runs on `mnist-5k` of `sedem-plus`, which is SEDEM with the same two repairs.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -171,10 +173,10 @@ for record in controls["domain: new-label"].records():
     assert all(birth < record.boundaries[0] for birth in record.births)
 
 # %% [markdown]
-# These are recorded runs of `sedem-plus` on `mnist-5k`. Only the surprise rule finds the right
-# number of experts on all three streams. `new-label` never notices the inversion, and grows on
-# `domain` only if some digit is late to make its first appearance. But look at the accuracy when we *never* grow. It is
-# suspiciously good, and the reason is the new selector.
+# Only the surprise rule finds the right number of experts on all three streams. `new-label` never
+# notices the inversion, and grows on `domain` only if some digit is late to make its first
+# appearance. But look at the accuracy when we *never* grow. It is suspiciously good, and the reason
+# is the new selector.
 #
 # ## One selector for all experts
 #
@@ -409,25 +411,27 @@ slider(
 #
 # ## Other streams
 #
-# The same rule, with the same threshold, on other streams:
+# Does the same rule, with the same threshold, find the tasks of other streams? Count the networks.
 
 
 # %% tags=["hide-input"]
 # @title Code for the table
 def describe(cell):
-    order = ", shuffled classes" if cell.stream_options else ""
-    return f"{cell.method}, {cell.data}, {cell.stream}{order}"
+    order = "shuffled classes" if cell.stream_options else cell.stream
+    return f"{cell.data}, {order}: {cell.method}"
 
 
-others = [*STUDIES["other-streams"], Cell("sedem-plus", "mini-imagenet")]
-columns = ["selector_accuracy", "submodels"]
+others = [cell for cell in STUDIES["other-streams"] if cell not in controls.values()]
+others.append(Cell("sedem-plus", "mini-imagenet"))
+columns = ["submodels", "selector_accuracy"]
 display(Markdown(table({describe(cell): cell for cell in others}, columns)))
+assert {mean(cell, "submodels") for cell in others} == {2, 5, 20}
 for method in ("tfdsvit-plus", "sedem-plus"):
     assert mean(Cell(method, "mnist", stream="fuzzy")) > mean(Cell(method, "mnist")) - 2
 
 # %% [markdown]
-# The selector's sums hardly depend on the order, so accuracy barely moves. The test of the rule is the
-# last column: five networks for five tasks, and two for two domains.
+# There are five networks for five tasks, two for two domains, and twenty for mini-ImageNet's twenty
+# tasks. Accuracy on digits is no test of the rule, since the selector's sums hardly depend on the order.
 #
 # Every one of these changes has a sudden start. Even on the fuzzy stream, a new task is half of the
 # images from the moment that it joins. **The rule does not notice slow change.** If a class creeps in, the

@@ -81,7 +81,7 @@ def draw(name):
     comparison = COMPARISONS[f"split {name}"]
     fig, ax = subplots(figsize=(6.4, 4.8))
     fig.set_layout_engine("none")
-    ax.set_position((0.21, 0.18, 0.76, 0.8))
+    ax.set_position((0.26, 0.18, 0.7, 0.8))
     rows = {method: row for row, method in enumerate(comparison.cells)}
     for (paper, figures), mark in zip(comparison.quoted.items(), "^v", strict=True):
         points = [(float(f.split()[0]), rows[m]) for m, f in figures.items() if f]
@@ -97,10 +97,10 @@ def draw(name):
     ax.set_yticks(range(len(rows)), rows)
     ax.set(xlabel="accuracy (%)", ylim=(len(rows) - 0.5, -0.5), xlim=(0, None))
     ax.grid(axis="y")
-    fig.legend(loc="lower center", ncols=3, handletextpad=0)
+    fig.legend(loc="lower center", ncols=3, handletextpad=0, columnspacing=0.3)
     return fig, (
-        f"We ran {len(set(ours[1]))} of these {len(rows)} methods. Each dot is one seed, "
-        "and a row with no dot was not run."
+        f"Each dot is one seed. {len(set(ours[1]))} of these {len(rows)} methods "
+        "have been run."
     )
 
 
@@ -108,7 +108,7 @@ slider(
     draw,
     controls={"data set": ["mnist", "cifar10", "cifar100", "mini-imagenet"]},
     alt="For each method, our accuracy beside the figures quoted in the two papers. On "
-    "MNIST most agree. On photographs our SEDEM is near or above the quoted, and TFDSViT below.",
+    "MNIST most agree. On CIFAR our SEDEM is near or above the quoted, and TFDSViT below.",
 )
 figures = COMPARISONS["split cifar10"].quoted
 quote = {
@@ -125,7 +125,7 @@ assert mean(Cell("tfdsvit", "cifar10")) < quote["tfdsvit"] - 10
 #
 # ## How to read the comparison
 #
-# **Ours** is one pass, ten images at a time, scored on each test image alone, with no setting
+# **Ours** is one pass on one CPU thread, ten images at a time, scored on each test image alone, with no setting
 # [tuned](../book/reference/results.md#how-they-were-made) on test data. It is a mean ± standard deviation over the stated number of seeds. **Quoted**
 # figures are copied from the papers, which in turn copy many of them from earlier work.
 #
@@ -134,14 +134,10 @@ assert mean(Cell("tfdsvit", "cifar10")) < quote["tfdsvit"] - 10
 # 1. **Training.** The authors' scripts make 40 to 930 updates for each arriving batch. Our default
 #    budget makes about one, so that a run takes minutes on one processor core.
 # 2. **Routing.** Their CIFAR scripts choose one expert for a whole task's test images.
-#    [Chapter 11](11_who_answers.ipynb) shows what that is worth: a few points on MNIST, and
-#    tens of points on photographs.
+#    That is the routing by group of [chapter 11](11_who_answers.ipynb). To our default methods it is
+#    worth about two points on MNIST, and tens of points on photographs.
 # 3. **Readings.** Neither paper can be implemented from its text alone. Our choices are in
 #    [the list of departures](../book/reference/departures.md).
-#
-# > **Which machine.** Every record was made on one CPU thread, and none at
-# > the authors' budget. [Speed](../book/reference/speed.md) has our tests and
-# > timings on a GPU.
 #
 # ## Split streams: Tables 1 and 2 of both papers
 #
@@ -159,118 +155,13 @@ COMPARISONS["split mnist"]
 # %%
 COMPARISONS["split cifar10"]
 
-# %% tags=["remove-input"]
-# @title Code for the text below
-replay = Cell("er", "cifar10")
-Markdown(f"""
-That our `er` is so close to the quoted figure is chance. Its seeds score
-{", ".join(f"{record.accuracy:.2f}" for record in replay.records())}.
-""")
-
 # %% [markdown]
-# ### What moves a baseline on CIFAR-10
-#
-# Most baselines above have one seed, and the seeds of `er` span about five points. So read only the
-# large gaps. Here are two, beside four methods that the papers do not quote on this stream.
-
-# %% tags=["hide-input"]
-# @title Code for the table
-names = ("er", "er-aug", "mir-gmed", "er-ace", "gdumb", "randumb", "icarl")
-rows = {name: Cell(name, "cifar10") for name in names}
-rows["icarl, separate passes"] = rows["icarl"].with_settings(separate_passes=True)
-display(Markdown(table(rows, ["state_bytes", "updates", "cpu_seconds"])))
-
-# %% tags=["hide-cell"]
-# @title A check of the next paragraphs
-cifar = COMPARISONS["split cifar10"]
-ours = {name: mean(c) for name, c in (cifar.cells | rows).items() if c.records()}
-figures = [pair for paper in cifar.quoted.values() for pair in paper.items()]
-quoted = [(name, float(figure.split()[0])) for name, figure in figures if figure]
-seeds = [record.accuracy for record in rows["er"].records()]
-assert 3.5 < max(seeds) - min(seeds) < 6.5
-
-assert ours["er-aug"] > ours["er"] + 15
-assert all(ours["er-aug"] > figure for _, figure in quoted)
-assert ours["icarl"] > ours["icarl, separate passes"] + 10
-assert abs(ours["icarl, separate passes"] - dict(quoted)["icarl"]) < 2
-assert ours["randumb"] > ours["er"] + 5
-
-# %% [markdown]
-# **Augmentation.** `er-aug` has the buffer and the number of updates of `er`. It also turns, shifts
-# and mirrors a copy of each replayed image. That gains over 15 points, and puts our one seed above
-# every figure that the papers quote for CIFAR-10, their own methods included. A likely reason is
-# that each slot of the buffer is replayed about fifty times, so a network can learn unaltered images
-# by heart.
-#
-# **Batch norm.** Our iCaRL is far above its quoted figure, and a pleasant surprise needs checking as
-# much as a bad one. We send new and stored images through the network together. The figure
-# comes from CoPE's paper, whose code sends them apart, so that batch norm scales each group by its
-# own mean and spread. With that one change we lose over ten points, and land beside the quoted figure. A detail
-# that no equation shows can outweigh the gap between two methods.
-#
-# RanDumb beats plain replay with no gradient step and no stored image, though it holds many more
-# bytes. [Chapter 13](13_beyond.ipynb) takes that idea further.
-#
-# ### Where a baseline falls short
-#
-# A weak baseline flatters every method beside it. So where ours is well under its quoted figure, we
-# change what we suspect, and see whether the score moves. A row with no change is the default.
-
-# %% tags=["hide-input"]
-# @title Code for the table
-TRUNK = {"selector": "trunk-vae"}
-suspects = {
-    "gem, cifar10": {},
-    "gem, cifar10, statistics apart": {"replayed": 100, "shared_statistics": False},
-    "curl, mnist": {},
-    "curl, mnist, more snapshots": {"period": 250},
-    "cn-dpm, cifar10": {},
-    "cn-dpm, cifar10, other selector": TRUNK,
-    "dynamic-ocm, mnist": {},
-    "dynamic-ocm, mnist, released jump": {"jump": 10.0},
-    "dynamic-ocm, cifar10": {},
-    "dynamic-ocm, cifar10, slower filling, other selector": {"promoted": 3} | TRUNK,
-}
-cells = {row: Cell(*row.split(", ")[:2], changes) for row, changes in suspects.items()}
-printed = {
-    row: COMPARISONS[f"split {cell.data}"].quoted["SEDEM"][cell.method]
-    for row, cell in cells.items()
-}
-display(Markdown(table(cells, ["submodels"], {"Quoted in SEDEM": printed})))
-
-got = {row: mean(cell) for row, cell in cells.items()}
-assert got["curl, mnist"] > got["curl, mnist, more snapshots"] + 10
-assert got["cn-dpm, cifar10, other selector"] > got["cn-dpm, cifar10"] + 4
-assert got["dynamic-ocm, mnist"] > got["dynamic-ocm, mnist, released jump"] + 15
-assert mean(cells["dynamic-ocm, mnist, released jump"], "submodels") < 5
-ocm = cells["dynamic-ocm, cifar10"].records()[0]
-slower = cells["dynamic-ocm, cifar10, slower filling, other selector"].records()[0]
-assert ocm.experts == slower.experts == 2 and max(ocm.class_accuracy[-1][4:8]) < 5
-assert 3 < slower.accuracy - ocm.accuracy < 10
-assert ours["curl"] < ours["finetune"] + 1
-assert abs(got["gem, cifar10"] - dict(quoted)["gem"]) < 3
-assert got["gem, cifar10, statistics apart"] < ours["finetune"] + 1
-
-# %% [markdown]
-# **GEM** is beside its quoted figure when the stored images count in batch norm's running statistics, as in CoPE's code. Without that, the
-# statistics come from the last task alone, and it is no better than fine-tuning. The two rows also differ in how many stored images each
-# gradient uses, 20 against 100, so they do not prove that batch norm is the whole cause.
-#
-# **CURL** replays what a snapshot of itself generates, so each snapshot learns the old digits from the
-# one before: a copy of a copy. With four times as many snapshots it loses over ten points. The original takes four,
-# exactly at the task boundaries, and makes about 100 passes. Ours knows no boundary and makes one, and
-# we could not close the rest of the gap. On CIFAR-10, for which there is no published figure, it is no better than fine-tuning.
-#
-# **CN-DPM** routes with VAEs over pixels, which [chapter 12](12_photographs.ipynb) found to be weak on photographs. The row
-# with the other selector learns in the same way, but is routed as our SEDEM is. It gains over four points, and comes within five of this quoted
-# figure. CN-DPM's own authors report 45.21.
-#
-# **Dynamic-OCM** grows when its bound, averaged over its memories, jumps. But its long-term memory fills with old images, which
-# dilute the jump. At the released threshold it misses most changes of task. A lower one repairs most of that on MNIST, at the price
-# of dozens of experts. On CIFAR-10 it adds one expert, and once its memory is full it stores nothing of the later tasks. Filling the memory
-# more slowly gains some points, but we found no threshold that marks the tasks there. So that row says little about the method at its best.
+# That our `er` matches its quoted figure so exactly is chance, for its three seeds span about five
+# points. Most rows have one seed, so read only the large gaps. We [return to those](#a-closer-look-at-the-baselines) below.
 #
 # ### CIFAR-100
+#
+# Here and on mini-ImageNet we have one seed, and few of the baselines.
 
 # %%
 COMPARISONS["split cifar100"]
@@ -316,13 +207,121 @@ assert abs(gaps[0]) < 1 and abs(gaps[1]) < 2 and gaps[2] > 3
 # The column of networks counts TFDSViT's submodels, two to an expert. On these four data sets the
 # papers report 3, 4, 3 and 4 experts for TFDSViT, and 10, 6, 7 and 6 for SEDEM.
 #
-# ## The authors' budget
+# ## A closer look at the baselines
 #
-# Would the plain methods do better with as much training as the authors' scripts give them? The rows
-# marked "authors" have their numbers of updates, their rates and their thresholds.
+# ### What moves a baseline on CIFAR-10
+#
+# Two details that the methods' equations do not show, augmentation and batch norm, move a score by more than
+# most methods do. The table also has four more methods that the papers do not quote on this stream.
 
 # %% tags=["hide-input"]
 # @title Code for the table
+names = ("er", "er-aug", "mir-gmed", "er-ace", "gdumb", "randumb", "icarl")
+rows = {name: Cell(name, "cifar10") for name in names}
+rows["icarl, separate passes"] = rows["icarl"].with_settings(separate_passes=True)
+rows["gem"] = Cell("gem", "cifar10")
+apart = {"replayed": 100, "shared_statistics": False}
+rows["gem, statistics apart"] = rows["gem"].with_settings(**apart)
+display(Markdown(table(rows, ["state_bytes", "updates", "cpu_seconds"])))
+
+# %% tags=["hide-cell"]
+# @title A check of the next paragraphs
+cifar = COMPARISONS["split cifar10"]
+ours = {name: mean(c) for name, c in (cifar.cells | rows).items() if c.records()}
+figures = [pair for paper in cifar.quoted.values() for pair in paper.items()]
+quoted = [(name, float(figure.split()[0])) for name, figure in figures if figure]
+seeds = [record.accuracy for record in rows["er"].records()]
+assert 3.5 < max(seeds) - min(seeds) < 6.5
+assert abs(ours["er"] - dict(quoted)["er"]) < 0.1
+
+assert ours["er-aug"] > ours["er"] + 15
+assert all(ours["er-aug"] > figure for _, figure in quoted)
+assert ours["icarl"] > ours["icarl, separate passes"] + 10
+assert abs(ours["icarl, separate passes"] - dict(quoted)["icarl"]) < 2
+assert abs(ours["gem"] - dict(quoted)["gem"]) < 3
+assert ours["gem, statistics apart"] < ours["finetune"] + 1
+assert ours["randumb"] > ours["er"] + 5
+
+# %% [markdown]
+# **Augmentation.** `er-aug` has the buffer and the number of updates of `er`. It also turns, shifts
+# and mirrors a copy of each replayed image. That gains over 15 points, and puts our one seed above
+# every figure that the papers quote for CIFAR-10, their own methods included. A likely reason is
+# that each slot of the buffer is replayed about fifty times, so a network can learn unaltered images
+# by heart.
+#
+# **Batch norm.** Our iCaRL is far above its quoted figure, and a pleasant surprise needs checking as
+# much as a bad one. We send new and stored images through the network together. The figure
+# comes from CoPE's paper, whose code sends them apart, so that batch norm scales each group by its
+# own mean and spread. With that one change we lose over ten points, and land beside the quoted figure.
+#
+# GEM is beside its quoted figure when its stored images count in batch norm's running statistics, as
+# in CoPE's code. Kept apart, the statistics come from the last task alone, and it is no better than
+# fine-tuning. Those two rows also differ in how many stored images each gradient uses, 20 against 100,
+# so they do not prove that batch norm is the whole cause.
+#
+# RanDumb beats plain replay with no gradient step and no stored image, though it holds many more
+# bytes. It is like `patch-lda` in [chapter 13](13_beyond.ipynb), with random features in place of the patches.
+#
+# ### Where a baseline falls short
+#
+# A weak baseline flatters every method beside it. So where ours is well under its quoted figure, we
+# change what we suspect, and see whether the score moves. A row with no change is the default.
+
+# %% tags=["hide-input"]
+# @title Code for the table
+TRUNK = {"selector": "trunk-vae"}
+suspects = {
+    "curl, mnist": {},
+    "curl, mnist, more snapshots": {"period": 250},
+    "cn-dpm, cifar10": {},
+    "cn-dpm, cifar10, other selector": TRUNK,
+    "dynamic-ocm, mnist": {},
+    "dynamic-ocm, mnist, released jump": {"jump": 10.0},
+    "dynamic-ocm, cifar10": {},
+    "dynamic-ocm, cifar10, slower filling, other selector": {"promoted": 3} | TRUNK,
+}
+cells = {row: Cell(*row.split(", ")[:2], changes) for row, changes in suspects.items()}
+printed = {
+    row: COMPARISONS[f"split {cell.data}"].quoted["SEDEM"][cell.method]
+    for row, cell in cells.items()
+}
+display(Markdown(table(cells, ["submodels"], {"Quoted in SEDEM": printed})))
+
+got = {row: mean(cell) for row, cell in cells.items()}
+assert got["curl, mnist"] > got["curl, mnist, more snapshots"] + 10
+assert got["cn-dpm, cifar10, other selector"] > got["cn-dpm, cifar10"] + 4
+assert got["dynamic-ocm, mnist"] > got["dynamic-ocm, mnist, released jump"] + 15
+assert mean(cells["dynamic-ocm, mnist, released jump"], "submodels") < 5
+ocm = cells["dynamic-ocm, cifar10"].records()[0]
+slower = cells["dynamic-ocm, cifar10, slower filling, other selector"].records()[0]
+assert ocm.experts == slower.experts == 2 and max(ocm.class_accuracy[-1][4:8]) < 5
+assert 3 < slower.accuracy - ocm.accuracy < 10
+assert ours["curl"] < ours["finetune"] + 1
+
+# %% [markdown]
+# **CURL** replays what a snapshot of itself generates, so each snapshot learns the old digits from the
+# one before: a copy of a copy. With four times as many snapshots it loses over ten points. The original takes four,
+# exactly at the task boundaries, and makes about 100 passes. Ours knows no boundary and makes one pass. No setting that we know of
+# closes the gap. On CIFAR-10, for which there is no published figure, it is no better than fine-tuning.
+#
+# **CN-DPM** routes with VAEs over pixels, which [chapter 12](12_photographs.ipynb) found to be weak on photographs. The row
+# with the other selector learns in the same way, but is routed as our SEDEM is. It gains over four points, and comes within five of this quoted
+# figure. CN-DPM's own authors report 45.21.
+#
+# **Dynamic-OCM** grows when its bound, averaged over its memories, jumps. But its long-term memory fills with old images, which
+# dilute the jump. At the released threshold it misses most changes of task. A lower one repairs most of that on MNIST, at the price
+# of dozens of experts. On CIFAR-10 it adds one expert, and once its memory is full it stores nothing of the later tasks. Filling the memory
+# more slowly gains some points, but we know of no threshold that marks the tasks there. So that row says little about the method at its best.
+#
+# ## The authors' budget
+#
+# Would the plain methods do better with as much training as the authors' scripts give them? We have not
+# made those runs, so the question is open. `budget="authors"` has their numbers of updates, their rates and
+# their thresholds. From [our timings](../book/reference/speed.md#gpu) of the same training, expect minutes on a
+# fast GPU for most rows below, and an hour or more for TFDSViT on all of MNIST.
+
+# %% tags=["hide-cell"]
+# @title The runs that would answer it, and their commands
 budgets = {}
 for cell in STUDIES["authors"]:
     ours = {"budget": "plain"} if (cell.method, cell.data) == ("sedem", "mnist") else {}
@@ -332,20 +331,20 @@ columns = ["task_group_accuracy", "submodels", "updates", "seconds"]
 display(Markdown(table(budgets, columns)))
 
 # %% [markdown]
-# We have not made these runs, so the question is open. From [our timings](../book/reference/speed.md#gpu)
-# of the same training, expect minutes on a fast GPU for most rows, and an hour or more for TFDSViT on all
-# of MNIST.
-#
 # ## Fuzzy boundaries: Table 3 of both papers
 #
 # TFDSViT mixes in the next task from half-way through the current one. SEDEM swaps images between
 # tasks. The two papers print the same figures for the baselines that they share, although they
-# describe different streams. We run each stream as described, here on MNIST.
+# describe different streams. We run each stream as described, here on MNIST. First TFDSViT's, `fuzzy`:
 
 # %%
 COMPARISONS["fuzzy mnist"]
 
-# %%
+# %% [markdown]
+# And SEDEM's, `swapped`. "Plain" is without the repairs of chapter 12.
+
+# %% tags=["hide-input"]
+# @title Code for the table
 from dataclasses import replace
 
 
@@ -372,7 +371,7 @@ for stream, cell in (
 # %% [markdown]
 # On its own fuzzy stream, each plain growing method is level with replay, and behind MIR.
 #
-# The quoted `er` is twelve points below its own figure on the plain split stream, which suggests
+# The quoted `er` is twelve points below the one quoted for the split stream, which suggests
 # that this table comes from a protocol with less data or a smaller buffer. The papers' other
 # columns are folded away below.
 
@@ -389,7 +388,8 @@ for name in ("cifar10", "mini-imagenet"):
 # gets a large network: here an MLP with about as many weights as our plain SEDEM. The paper's models have
 # 157 to 185 million.
 
-# %%
+# %% tags=["hide-input"]
+# @title Code for the table
 domains = with_plain("split mnist-cifar10")
 best_grown = max(
     mean(Cell(m, "mnist-cifar10", {"budget": "plain"})) for m in ("tfdsvit", "sedem")
@@ -399,10 +399,10 @@ Markdown(domains.table(["parameters", "updates", "cpu_seconds"]))
 
 # %% [markdown]
 # In our one seed, the single network with replay beats plain SEDEM, and
-# [plain TFDSViT too](../book/reference/results.md#the-plain-transcriptions). Both use their thresholds
-# for CIFAR-10, not tuned again for this stream.
+# [plain TFDSViT too](../book/reference/results.md#the-plain-transcriptions). That reverses the paper's order, but
+# the plain methods fail on photographs, and their thresholds were chosen for CIFAR-10 alone.
 #
-# We had no copy of SVHN, so the other column was not run.
+# The paper's other stream is MNIST followed by SVHN. We have no runs on SVHN.
 
 # %% tags=["hide-cell"]
 # @title MNIST followed by SVHN
@@ -430,11 +430,11 @@ for name in ("CoPE", "reservoir"):
 
 # %% [markdown]
 # **One part reproduces.** SEDEM's buffer beats those of CoPE, MIR and plain replay. But look at the count
-# of networks. A reservoir or a balanced buffer keeps old classes, on which the experts agree, so Eq. 1 stops
+# of networks. A reservoir or a balanced buffer keeps old classes, on which the experts agree, so (S1) stops
 # firing. We chose β for the complete method alone, and those rows might recover with another. The MIR row is
-# far below the paper's, on MNIST too, and we have not found why.
+# far below the paper's, on MNIST too, for a reason that we do not know.
 #
-# **Two parts do not.** Dropping the oldest image, with no selection at all, does *better* than Eq. 4. And taking
+# **Two parts do not.** Dropping the oldest image, with no selection at all, does *better* than (S4). And taking
 # away the mask changes the score by less than the complete method's seeds differ. Every expert reads the same fixed
 # convolutions, so the older ones have little to lend. Each variant has one seed.
 #
@@ -457,7 +457,7 @@ for name in ("mnist", "cifar100"):
 # %% [markdown]
 # ## The papers' figures
 #
-# We had the papers' text but not the values in their plots, so we compare with what the text says of
+# We do not have the values in the papers' plots, so we compare with what their text says of
 # them. The sweeps here are on `mnist-5k`. A line joins means, and a faint dot marks each of five seeds.
 #
 # ### Thresholds: Figure 3a of both papers
@@ -500,11 +500,11 @@ show(
 # Both directions agree with the papers: a lower γ or a higher β gives more networks. So does
 # TFDSViT's remark that, past a point, more of them bring little. SEDEM's accuracy
 # does not follow its count, though: the four lowest β give the same number of experts, and very
-# different scores.
+# different scores. [Chapter 7](07_disagreement.ipynb#why-accuracy-dips) explains the dip.
 #
 # ### The expansion process: Figure 3b of both papers
 #
-# TFDSViT's text places its figure on MNIST, and SEDEM's is on CIFAR-10. These are our first seeds.
+# TFDSViT's text places its figure on MNIST, and SEDEM's is on CIFAR-10. These are our runs with seed 0.
 
 # %% tags=["hide-input"]
 # @title Code for the figures
@@ -517,6 +517,9 @@ for cell in (Cell("tfdsvit", "mnist"), Cell("sedem", "cifar10")):
     )
 
 # %% [markdown]
+# TFDSViT's births come in the pairs of [chapter 6](06_energy.ipynb). SEDEM has one soon after each change of
+# task. Its agreement sinks within a task too, which is why [chapter 12](12_photographs.ipynb) sets β so low.
+#
 # ### Experts and buffer size: SEDEM's Figures 3c and 4
 #
 # On the left we cap each growing method at the same number of networks. A capped model spends them
@@ -541,14 +544,25 @@ for method, style in STYLES.items():
             style=style,
         )
 left.set(xlabel="most networks allowed", ylabel="accuracy (%)", xticks=[2, 4, 6])
-right.set(xlabel="images in the buffer", xticks=[50, 100, 200, 400], ylim=(0, 100))
+right.set(xlabel="images in the buffer", xscale="log", ylim=(0, 100))
+right.set_xticks([50, 100, 200, 400], [50, 100, 200, 400])
+right.minorticks_off()
 fig.legend(loc="outside lower center", ncols=3)
 show(
-    fig, alt="Accuracy against the cap on networks, and against the size of the buffer."
+    fig,
+    alt="Accuracy rises with the cap on networks, and with the size of the buffer. At "
+    "the smallest buffer, TFDSViT falls below replay.",
 )
+for size in (50, 100, 400):
+    er, tfdsvit, sedem = (
+        mean(Cell(m, "mnist-5k", {"buffer_size": size}))
+        for m in ("er", "tfdsvit", "sedem")
+    )
+    assert sedem > er and (tfdsvit > er) == (size > 50)
 
 # %% [markdown]
-# For the growing methods the buffer is also a clock, since they test for growth only when it is
+# More room of either kind helps. Both growing methods beat replay with the same buffer, except TFDSViT at
+# 50 images. For them the buffer is also a clock, since they test for growth only when it is
 # full. Their thresholds were chosen for a buffer of 200, and were not tuned again here.
 #
 # ### What is left out
@@ -557,8 +571,7 @@ show(
 #   Ours are on `mnist-5k`.
 # - SEDEM's Figure 5 shows images from the buffer. The slider in [chapter 8](08_keep_and_reuse.ipynb)
 #   is our version.
-# - Both papers have appendices with more results, which we could not read.
-# - Every row marked "not run", and every run at the authors' budget.
+# - Both papers have appendices with more results, which we have not seen.
 #
 # ## Run any of it again
 #
