@@ -102,6 +102,14 @@ def test_split_tasks_and_boundaries():
     assert [len(split_stream(toy([1] * n)).task_classes) for n in (20, 21, 100)] == [10, 5, 20]
 
 
+@pytest.mark.parametrize("kind", ["split", "fuzzy", "swapped", "recurring", "split-domain"])
+def test_per_class_keeps_the_first_images_of_each_class(kind):
+    data = toy([10, 3, 7, 5])
+    wanted = {int(row) for label in range(4) for row in (data.y_train == label).nonzero()[:4]}
+    for seed in (0, 1):
+        assert set(played(make_stream(kind, data, seed, per_class=4))[0]) == wanted
+
+
 def test_class_order():
     for order in ([4, 0, 3, 1, 2], np.array([4, 0, 3, 1, 2])):
         stream = split_stream(toy([10] * 5), class_order=order)
@@ -293,6 +301,7 @@ def test_a_method_that_needs_boundaries_is_refused_a_stream_with_none():
         ("domain", {"batch_size": 2.5}, "batch_size must be"),
         ("split", {"classes_per_task": 0}, "classes_per_task must be"),
         ("split", {"class_order": "random"}, "class_order must be"),
+        ("split", {"per_class": 0}, "per_class must be"),
         ("split", {"class_order": 3}, "class_order must be"),
         ("split", {"class_order": [0] * 10}, "each label from 0 to 9 once"),
         ("split", {"seed": "one"}, "seed must be"),

@@ -28,15 +28,21 @@ def split_stream(
     batch_size: int = 10,
     classes_per_task: int | None = None,
     class_order: ClassOrder = None,
+    per_class: int | None = None,
 ) -> Stream:
     """A few classes at a time, shuffled within each task.
 
     A task has 2 classes, or 5 if there are more than 20; the last task takes what is left.
     `class_order` is None for 0, 1, 2, ..., or "shuffled", or a list of all the labels.
+    `per_class` shortens the stream to the first so many images of each class, whatever the seed.
     """
     generator = seeded(seed, "split")
     groups = group_classes(data, generator, classes_per_task, class_order)
     train_tasks, tasks = tasks_of(data.y_train, groups), range(len(groups))
+    if per_class is not None:
+        check_count("per_class", per_class)
+        for label in range(len(data.classes)):
+            train_tasks[(data.y_train.cpu() == label).nonzero()[per_class:]] = -1  # in no task
     visits = [shuffle((train_tasks == task).nonzero().flatten(), generator) for task in tasks]
     return play(data, visits, tasks, tasks_of(data.y_test, groups), groups, batch_size)
 
