@@ -5,7 +5,9 @@ import pytest
 import torch
 
 import tfcl_lite as tfcl
+from tests.tiny import tiny_data
 from tfcl_lite.data import Spec
+from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.parts import lda as module
 from tfcl_lite.parts.banded import Inverse
 from tfcl_lite.parts.lda import BAND, QUEUE, StreamingLDA
@@ -88,6 +90,17 @@ def test_scoring_leaves_no_trace_in_the_state_or_the_final_scores(factorised, me
     left.finish(), watched.finish()
     assert torch.equal(left.class_scores(x[:20]), watched.class_scores(x[:20]))
     assert left.state_bytes() == watched.state_bytes()
+
+
+def test_scores_at_the_end_of_each_task_do_not_depend_on_the_evaluations():
+    data = tiny_data(classes=4, each=200)
+    call = {"settings": {"features": 360}, "device": "cpu"}
+    runs = [Experiment("randumb", data, eval_every=every, **call) for every in (0, 3)]
+    for end in (40, 80):
+        for run in runs:
+            while run.learner.batches < end:
+                run.step()
+        assert torch.equal(*(run.learner.class_scores(data.x_test) for run in runs))
 
 
 def test_stays_precise_far_from_the_origin_with_groups_arriving_in_turn():

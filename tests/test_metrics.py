@@ -111,7 +111,7 @@ class Scripted(Selector):
 
 def test_grouped_routing_hides_the_errors_that_routing_per_image_makes(tiny):
     parts = {"expansion": AtBoundaries(), "selector": Scripted(tiny), "updates": 10}
-    settings = small_settings("sedem-plus") | parts
+    settings = small_settings("sedem-plus", **parts)
     with pytest.warns(UserWarning, match="No forgetting is given"):  # Scripted needs three experts
         record = tfcl.run("sedem-plus", tiny, settings=settings, eval_every=0, progress=False)
     assert record.forgetting is None and record.task_ends == []

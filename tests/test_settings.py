@@ -82,6 +82,7 @@ def test_the_plain_sizes_are_the_papers():
 
 
 @pytest.mark.parametrize("method", ["tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus"])
+@pytest.mark.filterwarnings("ignore:selector_updates has no effect")  # in the -plus methods
 def test_the_authors_budget_is_spent_and_named_in_the_record(method, tiny):
     chosen = {"budget": "authors"}
     assert tfcl.make(method, tiny.spec, settings=chosen).settings.updates >= 750

@@ -63,7 +63,7 @@ def test_wheel_holds_the_whole_package_and_nothing_else(wheel, tmp_path):
 
 
 def test_wheel_learns_the_default_data(wheel, tmp_path):
-    record = install_and_run(tmp_path, wheel)
+    record = install_and_run(tmp_path, wheel, "--set=budget=slider", "--eval-every=0")
     assert (record["method"], record["data"]) == ("tfdsvit", "mnist-5k")
     assert record["accuracy"] > 30  # remembering only the last task gives 20
 

@@ -6,13 +6,16 @@ import functools
 import os
 import shutil
 import tempfile
+import warnings
 
 import pytest
 import torch
 
 import tfcl_lite as tfcl
+from tfcl_lite.data import Spec
 from tfcl_lite.experiment.checks import feed, same  # noqa: F401  (the tests take them from here)
 from tfcl_lite.experiment.checks import toy_data as tiny_data  # noqa: F401
+from tfcl_lite.methods.registry import resolve_settings
 from tfcl_lite.methods.shield import plain_pytorch
 
 GROWING = {
@@ -26,12 +29,14 @@ GROWING = {
     "selector_latent": 2,
 }
 VIT = GROWING | {"patch": 4, "embedding": 6, "hidden": 8, "second_hidden": 0}
+SPEC = Spec("tiny", (1, 8, 8), 6)
+PATCHES = {"patch_filters": 12}  # 216 features: more than one band of the covariance
 SMALL = {
     "tfdsvit": VIT | {"gamma": 0.0},
     "sedem": GROWING | {"features": 16, "beta": 1.0},
-    "tfdsvit-plus": VIT | {"learning_rate": 0.01},
-    "sedem-plus": GROWING | {"features": 16, "learning_rate": 0.01},
-    "patch-lda": {"size": "small"},
+    "tfdsvit-plus": VIT | PATCHES | {"learning_rate": 0.01},
+    "sedem-plus": GROWING | PATCHES | {"features": 16, "learning_rate": 0.01},
+    "patch-lda": PATCHES | {"size": "small"},
 }
 # Beside the defaults for photographs, whose autoencoders are solved.
 SOLVING = {"buffer_size": 20, "selector_latent": 4, "final_updates": 3, "mirror": True}
@@ -60,16 +65,21 @@ def tiny_backbone():
     return save_backbone(folder)
 
 
-def small_settings(method):
+def small_settings(method, spec=SPEC, /, **chosen):
+    """The `chosen` settings, over those small ones that have an effect beside them."""
     from tests.baselines.quick import QUICK
 
     if method.startswith("pretrained"):
-        return tiny_backbone()
-    return (SMALL | QUICK).get(method, {})
+        return tiny_backbone() | chosen
+    small = (SMALL | QUICK).get(method, {})
+    with warnings.catch_warnings(action="ignore"):
+        settings = resolve_settings(method, spec, small | chosen)
+    idle = dict(settings.idle()) if hasattr(settings, "idle") else {}
+    return {name: value for name, value in small.items() if name not in idle} | chosen
 
 
 def small_learner(method, data, seed=0, device="cpu", **settings):
-    return tfcl.make(method, data.spec, seed, small_settings(method) | settings, device)
+    return tfcl.make(method, data.spec, seed, small_settings(method, data.spec, **settings), device)
 
 
 def state_of(learner):

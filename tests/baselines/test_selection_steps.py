@@ -131,6 +131,7 @@ def test_distillation_holds_the_old_answers(tiny, stream):
 
 
 @pytest.mark.parametrize(("separate", "sizes"), [(False, [12]), (True, [10, 2])])
+@pytest.mark.filterwarnings("ignore:separate_passes has no effect")
 def test_icarl_passes_its_exemplars_with_the_new_images_or_apart(tiny, stream, separate, sizes):
     second_task = stream.boundaries[0]
     learner = small_learner("icarl", tiny, separate_passes=separate)
