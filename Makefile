@@ -28,14 +28,14 @@ lint: $(READY) $(JS_READY)
 	npm --prefix tools/playground run --silent lint
 
 unit: $(READY)
-	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --ignore tests/browser
+	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --dist worksteal --ignore tests/browser
 
 nbval: $(READY)
 	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --dist loadfile --nbval-lax -p tools.nbval_outputs \
 		notebooks
 
 pages: book
-	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) tests/browser
+	$(SINGLE) $(BIN)/python -m pytest $(WORKERS) --dist worksteal tests/browser
 
 notebooks: $(READY)
 	$(BIN)/python -m tools.notebooks

@@ -1,6 +1,7 @@
 """Open built pages in Chromium, and find what a reader would find wrong with them."""
 
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterator
@@ -64,7 +65,7 @@ def watch(page: Page, site: str) -> list[str]:
         faults.append(f"outside request: {route.request.url}")
         route.abort()
 
-    page.route(lambda url: not url.startswith(f"{site}/"), stop)
+    page.route(re.compile(f"^(?!{re.escape(site)}/)"), stop)  # a function would see every request
     page.on("pageerror", lambda error: faults.append(f"script error: {error.message}"))
     page.on("requestfailed", lambda request: faults.append(f"failed request: {request.url}"))
     page.on("response", lambda r: r.status >= 400 and faults.append(f"failed request: {r.url}"))
