@@ -25,8 +25,20 @@
     }
   };
 
+  // A line may break after a formula, which would leave its full stop to start the next one.
+  const keepPunctuation = () => {
+    for (const formula of document.querySelectorAll("article span.math")) {
+      const text = formula.nextSibling;
+      if (!(text instanceof Text)) continue;
+      const marks = text.data.match(/^[.,:;?)]+/)?.[0] ?? "";
+      text.deleteData(0, marks.length);
+      formula.append(marks);
+    }
+  };
+
   addEventListener("load", async () => {
     await Reflect.get(window, "MathJax")?.startup?.promise;
+    keepPunctuation();
     fit();
     addEventListener("resize", fit);
     addEventListener("toggle", fit, true); // a folded answer has no width
