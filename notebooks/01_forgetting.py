@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 1. Forgetting
 #
-# Teach a network to tell 0 from 1. Then teach it 2 and 3, then 4 and 5, and so on up to 9. How many
-# digits does it know at the end?
+# Teach a network to tell a handwritten 0 from a 1, with images from the MNIST data set. Then teach it
+# 2 and 3, then 4 and 5, and so on up to 9. How many digits does it know at the end?
 
 # %% tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -293,9 +293,10 @@ assert replay.accuracy > finetune.accuracy + 35
 # ## Second remedy: keep old networks
 #
 # A weight that never changes cannot forget. So train one network, an **expert**, until the stream
-# moves on. Then freeze it and start another. Beside each expert, train a small autoencoder, which
-# learns to rebuild what that expert sees. At test time, the expert whose autoencoder finds the
-# image most familiar gives the answer.
+# moves on. Then freeze it and start another. Beside each expert, train a small *autoencoder*: a
+# network that learns to copy the images that its expert sees, and so copies others badly. Together
+# the autoencoders are the **selector**. It *routes* each test image to the expert whose autoencoder
+# copies it best.
 
 # %% tags=["hide-input"]
 # @title Code for the figure
@@ -373,19 +374,19 @@ for grown in (tfdsvit, sedem):
 
 # %% [markdown]
 # Fine-tuning knows only the latest task, so it falls to a half, a third, a quarter and a fifth. (It
-# spikes just after a change, when the new pair is already learnt and the last is not yet lost.) All
-# three remedies keep most of what they learn. Do not rank them from this one run: another seed can
-# move a score by several points. And read across the table. *State* is all that a learner keeps:
-# weights, optimisers and buffer. The growing methods keep over ten times as much as replay, and
-# make four times the updates, counting those of their autoencoders.
+# can spike just after a change, when the new pair is already learnt and the last is not yet lost.)
+# All three remedies keep most of what they learn. Do not rank them from this one run: another seed
+# can move a score by several points. And read across the table. *State* is all that a learner keeps:
+# weights, optimisers and buffer. The growing methods keep over ten times as much as replay, and make
+# four times the updates, counting those of their autoencoders.
 #
 # ## One number decides how much it grows
 #
-# TFDSViT calls an autoencoder's error its *energy*. It takes the lowest energy that any frozen
-# autoencoder gives the arriving batch, and grows if even that reaches γ. We call that a *birth*.
-# Each position of this slider is a whole recorded run, because one extra birth changes all that follows.
-# It starts at the default γ. (TFDSViT groups its submodels in twos, and its paper calls each *group* an
-# expert. [Chapter 4](04_expert.ipynb) shows why.)
+# TFDSViT calls an autoencoder's error its *energy*. Its *signal* is the lowest energy that any frozen
+# autoencoder gives the arriving batch. If even that reaches γ, it adds a submodel, and we call that a
+# *birth*. Each position of this slider is a whole recorded run, because one extra birth changes all
+# that follows. It starts at the default γ. (The caption counts both submodels and experts, since this
+# paper keeps the word *expert* for a pair of submodels.)
 
 # %% tags=["hide-input"]
 # @title Code for the slider
@@ -406,11 +407,10 @@ assert low.submodels > 10 > high.submodels and high.accuracy < low.accuracy - 10
 # The coloured bands are the true tasks, which the learner never sees. The dots stop after each
 # birth, because the buffer is emptied and the test waits until it is full again.
 #
-# With a low γ, everything looks new. The model grows whenever it may, and spends several submodels
-# on each task. With a high γ, real changes go unnoticed. One submodel is then trained on task after
-# task, and forgets as our first network did. The useful values lie between, and they depend on the
-# data. In a running notebook, the panel below retrains a smaller model at any γ. Its energies are
-# higher, so it needs a higher threshold.
+# With a low γ everything looks new, and with a high one real changes go unnoticed.
+# [Chapter 6](06_energy.ipynb#moving-the-threshold) weighs the two mistakes. In a running notebook,
+# the panel below retrains a smaller model at any γ. Its energies are higher, so it needs a higher
+# threshold.
 
 # %% tags=["panel"]
 retrain_panel("tfdsvit")
@@ -431,17 +431,15 @@ display(Markdown(table(cells, ["state_bytes", "updates", "cpu_seconds"], quoted)
 
 # %% [markdown]
 # > **Departure from the papers.** Our TFDSViT and SEDEM train far less than the authors' released
-# > scripts, which make hundreds of updates at a time. We also route every test image on its own.
-# > At this size, SEDEM has the repairs of [chapter 12](12_photographs.ipynb).
-# > The quoted column is therefore a point of reference, not the same experiment.
+# > scripts, which make hundreds of updates at a time. We route every test image on its own, where
+# > some of those scripts
+# > [route a whole task's images together](11_who_answers.ipynb#three-ways-to-route). At this size,
+# > SEDEM has the repairs of [chapter 12](12_photographs.ipynb). The quoted column is therefore a
+# > point of reference, not the same experiment.
 # > [The list of departures](../book/reference/departures.md) has the rest.
 #
-# The rest of the book earns these numbers. Chapters [2](02_streams.ipynb) and [3](03_replay.ipynb)
-# set the rules and build the baselines. Chapters 4 to 10 build the two methods, equation by
-# equation. [Chapter 11](11_who_answers.ipynb) finds where their errors come from,
-# [chapter 12](12_photographs.ipynb) makes them work on photographs,
-# [chapter 13](13_beyond.ipynb) tries to do better, [chapter 14](14_full_runs.ipynb) sets our results
-# beside the papers', and [chapter 15](15_your_experiment.ipynb) hands the tools to you.
+# The rest of the book earns these numbers. The front page maps [the way through](../book/index.md),
+# and the [glossary](../book/reference/notation.md) keeps the words and symbols.
 #
 # ## Summary
 #

@@ -88,12 +88,14 @@ assert told.float().mean() > unaided.float().mean() + 0.3
 # | Class-incremental | yes | no |
 # | **Task-free** | no | no |
 #
-# This book is about the last row. Its experiments keep to five rules, and say so where they do not.
+# This book is about the last row. A score that uses the test images' tasks, like the one on the left,
+# we call a **diagnostic**: it can explain a result, but is not one. Our experiments keep to five
+# rules, and say so where they do not.
 #
 # 1. **One pass, ten images at a time.** A learner may store images in a buffer of stated size.
 # 2. **Images and labels only.** It gets no task, no boundary, and not the length of the stream.
-# 3. **Each test image is answered alone.** A batch of test images from one task would be a hint much
-#    like the one above.
+# 3. **Each test image is answered alone**, or *per image*. A batch of test images from one task would
+#    be a hint much like the one above.
 # 4. **Settings are chosen on validation images**, held out from the training set. The test set is
 #    scored once the settings are fixed.
 # 5. **A score comes with its cost** and its number of seeds.
@@ -137,7 +139,8 @@ print("Tasks change at batches", split.boundaries)
 # $$
 #
 # Each task lasts one unit of time. The *fuzziness* $f$ is the share of it that overlaps the next
-# task: 0 gives the split stream, 0.5 the paper's, and 1 a complete shuffle.
+# task: 0 gives the split stream, 0.5 the paper's, and 1 a complete shuffle. The package calls this
+# stream `"fuzzy"`, and the next one `"swapped"`.
 
 
 # %%
@@ -258,8 +261,8 @@ slider(
 #   (SVHN) or photographs (CIFAR-10). The package has those as the data sets `"mnist-svhn"` and
 #   `"mnist-cifar10"`, with labels 10 to 19 for the second half.
 #
-# Those two need a download, so here we make a small stand-in, with inverted digits as the second data
-# set. A `Dataset` is just four tensors and the names of the classes.
+# SVHN and CIFAR-10 need a download, so here we make a small stand-in, with inverted digits as the
+# second data set. A `Dataset` is just four tensors and the names of the classes.
 
 # %%
 two_domains = tfcl.Dataset(
@@ -299,8 +302,8 @@ show(
 )
 
 # %% [markdown]
-# Each row samples one stream from start to end. Here is how the two learners of chapter 1 that do not
-# grow fare on the new kinds of change.
+# Each row samples one stream from start to end. Here is how fine-tuning and replay fare on the new
+# kinds of change.
 
 # %%
 for kind in ("recurring", "domain"):
@@ -310,8 +313,9 @@ for kind in ("recurring", "domain"):
 
 # %% [markdown]
 # A second visit does not rescue fine-tuning: it forgets each task all over again. On the domain
-# stream it does better than on the split one, since all ten labels keep arriving. But the test
-# now holds both looks, and both learners find that hard.
+# stream it does better than on the split one, since all ten labels keep arriving. But the test now
+# holds both looks, and both learners find that hard. [Chapter 17](17_no_tasks.ipynb) has streams with
+# no tasks at all.
 #
 # ## Three measures of a run
 #
@@ -397,8 +401,8 @@ print(f"{record.state_bytes / 1e6:.1f} MB, {record.updates} updates: {record.com
 # %% [markdown]
 # No one measure is enough. Final accuracy is a single snapshot, and depends on the last few steps.
 # Anytime accuracy is flattered by the start of the stream, when there are only two classes to tell
-# apart. Forgetting is zero for a learner that never learns. Anytime accuracy also depends on how often you
-# look, so compare it only at the same `eval_every`. On a larger data set, `tfcl.run` makes its
+# apart. It also depends on how often you look, so compare it only at the same `eval_every`.
+# Forgetting is zero for a learner that never learns. On a larger data set, `tfcl.run` makes its
 # mid-stream tests on a fixed sample of about 1,000 images, and only the final one on all of them.
 #
 # ## Summary

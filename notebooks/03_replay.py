@@ -57,7 +57,7 @@ from tfcl_lite.figures import (
     to_numpy,
     use_style,
 )
-from tfcl_lite.results import Cell, table
+from tfcl_lite.results import Cell, mean, table
 
 use_style()
 fig = plots.class_accuracy(newest)
@@ -103,8 +103,8 @@ def replay_step(network, optimiser, memory, x, y):
 
 
 # %% [markdown]
-# Start from a copy of the package's learner, and the two stay together, across the first boundary and
-# beyond.
+# To check it, we copy the package's learner and train the copy with our step. Two tasks later, the
+# two still have the same weights.
 
 # %%
 learner = tfcl.make("er", data.spec, seed=0)
@@ -355,11 +355,11 @@ slider(
 )
 
 # %% [markdown]
-# Policy comes first: no capacity here rescues a buffer that holds only 8s and 9s. Among the other
-# two, capacity matters most when it is small. With ten slots the network sees the same few images
-# hundreds of times, and can learn those images without learning their digits. The reservoir and the
-# balanced buffer hold much the same thing on this stream, whose classes are equal. These are single
-# runs, so a gap of a few points between them means little.
+# Policy comes first: no capacity here rescues a buffer that holds only 8s and 9s. For the other two
+# policies, capacity matters most when it is small. With ten slots the network sees the same few
+# images hundreds of times, and can learn those images without learning their digits. The reservoir
+# and the balanced buffer hold much the same thing on this stream, whose classes are equal. These are
+# single runs, so a gap of a few points between them means little.
 #
 # ## Choosing what to replay
 #
@@ -387,6 +387,7 @@ with torch.no_grad():
     before = F.cross_entropy(network(images), truth, reduction="none")  # (50,)
     rise = F.cross_entropy(trial(images), truth, reduction="none") - before  # Eq. (3.3)
 ranked = rise.argsort(descending=True)
+assert (truth[ranked[:10]] >= 2).sum() > 5 > (truth[ranked[-10:]] >= 2).sum()
 
 # %% [markdown]
 # The package's MIR picks the same ten.
@@ -420,8 +421,9 @@ show(
 )
 
 # %% [markdown]
-# The damage is uneven, and MIR spends its ten places where it is worst. The price is an extra
-# backward pass, and two passes over the candidates, at every step.
+# The damage is uneven: it falls on the 2s and 3s, and spares the 0s and 1s. MIR spends its ten places
+# where it is worst. The price is an extra backward pass, and two passes over the candidates, at every
+# step.
 #
 # ## How the baselines differ
 #
@@ -449,7 +451,8 @@ show(
 #
 # † Needs the task boundaries, so it is not task-free. \* Not in the two papers' tables.
 #
-# Here are our recorded runs on all of Split MNIST.
+# Here are our recorded runs on all of Split MNIST. Most end within three points of plain replay,
+# `er`. The best two, `randumb` and `gdumb`, take no gradient step at all while the stream passes.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -457,12 +460,16 @@ from tfcl_lite.results.plan import BASELINES
 
 cells = {name: Cell(name, "mnist") for name in ("finetune", "er", *BASELINES)}
 display(Markdown(table(cells, ["state_bytes", "updates", "cpu_seconds"])))
+means = {name: mean(cell) for name, cell in cells.items()}
+assert sum(abs(means[name] - means["er"]) < 3 for name in BASELINES) > len(means) / 2
+assert set(sorted(means, key=means.get)[-2:]) == {"randumb", "gdumb"}
 
 # %% [markdown]
 # > **Departure from the papers.** The papers quote many of their baselines' scores from earlier work,
-# > and that work did not all use one protocol. GMED's released setting, for one, has 5,000 MNIST images
-# > and a buffer of 500, where the reservoir's has 60,000 and 2,000. Here every baseline gets the same
-# > stream, so our figures need not match the quoted ones.
+# > and that work did not all use one protocol. GMED's released setting, for one, has 5,000 MNIST
+# > images and a buffer of 500, where the reservoir's has 60,000 and 2,000. Here every baseline gets
+# > the same stream, so our figures need not match the ones that [chapter 14](14_full_runs.ipynb)
+# > quotes.
 #
 # ## Summary
 #

@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 4. An expert
 #
-# Does a better network forget less? The earlier chapters used a plain multilayer perceptron
-# (MLP). Here is a small vision transformer, trained twice on the same 4,000 digits: once with
-# all ten classes shuffled together, and once with the classes arriving two at a time.
+# Does a better network forget less? The earlier chapters used a plain multilayer perceptron (MLP). A
+# *vision transformer* cuts an image into patches, and lets the patches consult each other. Here is a
+# small one, trained twice on the same 4,000 digits: once with all ten classes shuffled together, and
+# once with the classes arriving two at a time.
 
 # %% tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -67,8 +68,8 @@ show(
 )
 
 # %% [markdown]
-# It forgets just as the MLP did. A buffer holds its 200 most recent images, and once the 0s
-# and 1s have left it, nothing asks the network to keep them.
+# It forgets just as the MLP did. It trains on a buffer of the newest 200 images, which
+# [only delays the loss](03_replay.ipynb).
 #
 # The *Task-Free Dynamic Sparse Vision Transformer* (TFDSViT) of Ye and Bors (2024) therefore
 # does not ask one network to keep anything. It trains a small transformer for a while, freezes
@@ -77,6 +78,11 @@ show(
 # reused, and [chapter 6](06_energy.ipynb) when to add one and which to believe.
 #
 # ## The whole model at a glance
+#
+# Three words recur. A **block** lets the parts of an image exchange information; we build one below.
+# An **expert** is a row of $m = 6$ blocks. A **submodel** is a classifier that reads an expert's
+# blocks, and an expert has room for $u = 2$ submodels. So in this paper an expert cannot name a class
+# by itself, and a submodel plays the part of chapter 1's expert.
 
 # %% tags=["hide-input"]
 # @title Code for the figure
@@ -85,13 +91,9 @@ from tfcl_lite.figures import tfdsvit_diagram
 show(tfdsvit_diagram.architecture(), alt=tfdsvit_diagram.ALT)
 
 # %% [markdown]
-# Three words recur. A **block** lets the parts of an image exchange information; we build one
-# below. An **expert** is a row of $m = 6$ blocks. A **submodel** is a classifier that reads an
-# expert's blocks, and an expert has room for $u = 2$ of them. So in this paper an expert cannot
-# name a class by itself, and a submodel plays the part of chapter 1's expert.
-#
-# This chapter follows the right-hand path down the drawing, with a single submodel and no mask.
-# Equations marked T carry the paper's numbers.
+# This chapter follows the right-hand path down the drawing, with a single submodel and no mask. The
+# drawing has the paper's equation numbers. In the text we mark those with a T, so its Eq. 1 is our
+# T1.
 #
 # ## Patches and their embedding
 #
@@ -115,7 +117,8 @@ assert torch.equal(patches, to_patches(images, 7))
 
 # %% tags=["hide-input"]
 # @title Code for the figure
-def outline_patches(ax):
+def draw_patches(ax, image):
+    ax.imshow(to_numpy(image), vmin=0, vmax=2.2)  # pale ink, so that the numbers show
     lines = [6.5, 13.5, 20.5]
     ax.hlines(lines, -0.5, 27.5, color="#6655CC", linewidth=0.8)
     ax.vlines(lines, -0.5, 27.5, color="#6655CC", linewidth=0.8)
@@ -123,14 +126,13 @@ def outline_patches(ax):
     ax.spines[:].set_visible(True)
     for n in range(16):
         place = 7 * (n % 4) - 0.1, 7 * (n // 4) - 0.1
-        ax.text(*place, n, va="top", size=10, color="#D55E00")
+        ax.text(*place, n, va="top", size=10, color="black")
 
 
 fig, (left, right) = subplots(1, 2, figsize=(6.4, 2.6), width_ratios=(1, 1.9))
-left.imshow(to_numpy(images[3, 0]))
-outline_patches(left)
+draw_patches(left, images[3, 0])
 left.set_title("the image")
-right.imshow(to_numpy(patches[3]), aspect="auto")
+right.imshow(to_numpy(patches[3]), vmin=0, vmax=2.2, aspect="auto")
 right.set(
     title="one patch per row", xlabel="pixel", ylabel="patch", yticks=[0, 5, 10, 15]
 )
@@ -150,8 +152,8 @@ show(
 # The paper writes each matrix on the left. We keep one patch in each row and multiply from the
 # right, so $\mathbf{x}_p$, and $Q$, $K$ and $V$ below, are all $16 \times 100$.
 #
-# > **Departure from the paper.** The paper types $\mathbf{W}_p^{k,j}$ as a vector. To map a
-# > patch to an embedding it has to be a matrix, and we give each block one of $49 \times 100$.
+# > **Departure from the paper.** The paper calls $\mathbf{W}_p^{k,j}$ a vector. To map a patch to an
+# > embedding it has to be a matrix, and we give each block one of $49 \times 100$.
 #
 # ## One attention block
 #
@@ -207,10 +209,9 @@ def draw(digit, number):
     attention = maps[number - 1][digit]
     fig, (left, right) = subplots(1, 2, figsize=(6.4, 3.0))
     fig.set_layout_engine("none")
-    left.set_position((0.02, 0.17, 0.36, 0.73))
+    left.set_position((0.01, 0.17, 0.34, 0.73))
     right.set_position((0.49, 0.17, 0.36, 0.73))
-    left.imshow(to_numpy(images[digit, 0]))
-    outline_patches(left)
+    draw_patches(left, images[digit, 0])
     shown = right.imshow(to_numpy(attention), cmap="Purples", vmin=0, vmax=1)
     right.set(xlabel="takes from patch", ylabel="patch", title=f"block {number}")
     right.set(xticks=[0, 5, 10, 15], yticks=[0, 5, 10, 15])
@@ -219,7 +220,7 @@ def draw(digit, number):
     own = attention.diagonal()[~blank[digit]].mean()
     return fig, (
         f"Patches with ink give {own:.0%} of their attention to themselves, on average. "
-        "Even attention would give 6%."
+        "An even spread would give 6%."
     )
 
 
@@ -239,7 +240,7 @@ slider(
 #
 # ## From blocks to a prediction
 #
-# The expert lays the outputs of its $m$ blocks side by side, as in multi-head attention:
+# The expert lays the outputs of its $m$ blocks side by side (other transformers call them *heads*):
 #
 # $$
 # \mathcal{S}^k = F_{\text{Concat}}(\mathcal{S}^{k,1}, \dots, \mathcal{S}^{k,m}). \tag{T3}
@@ -353,9 +354,9 @@ on the CPU that ran this page.
 #
 # ## What does attention add?
 #
-# We can find out by taking it away. The class below is the whole chapter in one piece, with
-# narrower embeddings to keep it quick. Its attention map can be *learnt*, or fixed so that each
-# patch takes only from *itself*, or fixed so that each takes *evenly* from all.
+# We can find out by taking it away. The class below is an expert and its submodel in one piece, with
+# narrower embeddings to keep it quick. Its attention map can be *learnt*, or fixed so that each patch
+# takes only from *itself*, or fixed so that each takes *evenly* from all.
 
 
 # %%
@@ -421,14 +422,14 @@ ax.set(
 ax.grid(axis="y")
 show(
     fig,
-    alt="Accuracy of four kinds of attention. Each patch attending only to itself does at least about as well as learnt attention. Even attention does far worse.",
+    alt="Accuracy of four kinds of attention. Each patch attending only to itself does at least about as well as learnt attention. Attention spread evenly does far worse.",
 )
 
 # %% tags=["remove-input"]
 # @title Code for the text below
 display(
     Markdown(f"""
-Even attention reaches only {even:.0f}%. It replaces every patch by the same average, and with no
+Spread evenly, attention reaches only {even:.0f}%. It replaces every patch by the same average, and with no
 residual path nothing else reaches the MLP. Learnt attention from a random start begins close to
 that state, and gets to {untied:.0f}%. Starting the keys equal to the queries makes each patch
 prefer patches like itself from the first step, and gives {tied:.0f}%. With no mixing at all, the

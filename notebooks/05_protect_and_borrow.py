@@ -95,13 +95,13 @@ show(
 
 # %% [markdown]
 # A few dozen updates undo everything. Freezing the network would stop the damage, and the learning
-# too. Starting a separate network would allow both, but it would have to discover strokes and
+# too. A separate network could learn and do no damage, but it would have to discover strokes and
 # loops all over again.
 #
-# TFDSViT (Ye and Bors, 2024) answers with two mechanisms, together called *dynamic dual
-# attention*. **Sparse attention** protects: it gives each submodel its own share of an expert's
-# blocks. **Knowledge transfer attention** (KTA) borrows: it lets a new submodel read the blocks of
-# older experts without changing them.
+# TFDSViT answers with two mechanisms, together called *dynamic dual attention*. **Sparse attention**
+# protects: it gives each submodel its own share of an expert's blocks. **Knowledge transfer
+# attention** (KTA) borrows: it lets a new submodel read the blocks of older experts without changing
+# them.
 #
 # To have something to inspect, we teach five pairs of digits to five submodels. Each call of
 # `grow` freezes the newest submodel and adds another.
@@ -243,15 +243,15 @@ display(
 
 # %% [markdown]
 # In the second row we always ask the first submodel. So it shows what was kept, and is not a
-# task-free score. In this short run with one seed, nearly all the forgetting happens above the blocks. Keeping a
-# separate MLP and sub-classifier does most of the protecting. The mask turns "little harm so far"
-# into a guarantee, however long the training goes on.
+# task-free score. In this short run with one seed, nearly all the forgetting happens after the
+# blocks. Keeping a separate MLP and sub-classifier does most of the protecting. The mask turns
+# "little harm so far" into a guarantee, however long the training goes on.
 #
 # ## Weighing the old blocks
 #
 # Now for borrowing. The $k - 1$ older experts have $K = m(k-1)$ frozen blocks, and some may suit the
-# new digits better than others. The new submodel keeps a trainable vector $\mathbf{W}_A^{k,t}$
-# with one entry per old block, and turns it into weights by a *Gumbel-softmax*:
+# new digits better than others. The new submodel keeps a trainable vector $\mathbf{W}_A^{k,t}$ with
+# one *preference* per old block, and turns it into weights by a *Gumbel-softmax*:
 #
 # $$
 # \widehat{\mathbf{W}}_A^{k,t}[j] =
@@ -285,8 +285,8 @@ assert torch.allclose(W_hat, gumbel_softmax(log_W, 0.5, seeded(0)), atol=1e-6)
 # > $m(k-1)$ and as $m(t-1)$; only the first counts the old blocks. It does not say what to do at
 # > test time, when we leave the noise out so that an image always gets the same answer.
 #
-# The slider uses six made-up preferences, with block 3 the favourite. The noise is the same at
-# every position.
+# The slider uses six made-up preferences, with block 3 the favourite. On the left, each row is one
+# update's weights. The noise is the same at every temperature.
 
 # %% tags=["hide-input"]
 # @title Code for the slider
@@ -386,15 +386,15 @@ print("Gradients reach:", *sorted({name.split(".")[1] for name in moved}), sep="
 # All of those belong to the newest submodel. Information flows forwards from the old experts,
 # and no gradient flows back to them.
 #
-# > **Departure from the paper.** Eq. 10 is printed without its minus sign, which we restore. We
+# > **Departure from the paper.** Eq. T10 is printed without its minus sign, which we restore. We
 # > estimate the mean over the buffer from a random minibatch of it at each update.
 #
 # ## Does borrowing help?
 #
-# An expert learns the digits 0 to 5, and then a new expert learns 6 to 9. If KTA transfers
-# knowledge, the newcomer should learn faster with it than without. But KTA also triples the width
-# of the MLP's input, and a wider network might learn faster anyway. So we need a third arm, which
-# borrows from an expert that was *never trained*.
+# An expert learns the digits 0 to 5, and then a new expert learns 6 to 9. If KTA transfers knowledge,
+# the newcomer should learn faster with it than without. But KTA also triples the width of the MLP's
+# input, and a wider network might learn faster anyway. So we need a third newcomer, which borrows
+# from an expert that was *never trained*.
 
 
 # %%
@@ -470,7 +470,7 @@ display(Markdown(table(cells)))
 assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 
 # %% [markdown]
-# Here too, the two differ by less than their seeds do.
+# Here too, the two accuracies differ by less than their seeds do, and KTA costs memory and time.
 #
 # ## Summary
 #
@@ -481,9 +481,6 @@ assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 # - In our small experiments the separate MLPs did most of the protecting, and borrowing made no
 #   clear difference.
 # - A preserved submodel is useful only if the right images are sent to it. That comes next.
-#
-# **Source.** Fei Ye and Adrian G. Bors, "Task-Free Dynamic Sparse Vision Transformer for
-# Continual Learning", AAAI 2024. See the [bibliography](../book/reference/bibliography.md).
 #
 # ## Exercises
 #

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 6. Energy
 #
-# How can a model notice that the data has changed, when nobody tells it? We let TFDSViT (Ye and
-# Bors, 2024) learn the whole Split MNIST stream unaided, and then take out one of its parts: a small
-# network that was trained to copy its input while only 0s and 1s were arriving.
+# How can a model notice that the data has changed, when nobody tells it? We let TFDSViT learn the
+# whole Split MNIST stream unaided, and then take out one of its parts: a small network that was
+# trained to copy its input while only 0s and 1s were arriving.
 
 # %% tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -122,10 +122,10 @@ assert table[0].min() < table[1].min() - 3
 
 fig, ax = subplots(figsize=(6.4, 2.7))
 ax.imshow(to_numpy(table), cmap="Purples_r", aspect="auto")
-middle = (table.min() + table.max()) / 2
+dark = table.min() + 0.35 * (table.max() - table.min())
 for task, row in enumerate(table.tolist()):
     for column, value in enumerate(row):
-        ink = "white" if value < middle else "black"
+        ink = "white" if value < dark else "black"
         ax.text(column, task, f"{value:.0f}", ha="center", va="center", c=ink, size=10)
 ax.set_xticks(range(record.submodels), range(1, record.submodels + 1))
 ax.set_yticks(range(5), [f"{a} and {b}" for a, b in record.task_classes])
@@ -220,8 +220,9 @@ def algorithm_1(parts, batches, gamma, u=2):
 
 
 # %% [markdown]
-# Is this really what the package does? We give both the same seed and the first three tasks, with
-# small networks for speed, and compare every weight.
+# Is this really what the package does? We give both the same seed and the first three tasks, and
+# compare every weight. A *budget* is a preset of network sizes and amounts of training, and
+# `"slider"` is the smallest.
 
 # %%
 small = {"budget": "slider", "gamma": 46.0, "cache_megabytes": 0}
@@ -282,9 +283,8 @@ score is then {record.true_task_accuracy:.1f}%.
 #
 # ## Moving the threshold
 #
-# A birth changes every later signal, so we cannot just slide a line over one curve. Each position
-# below is a separate, recorded run. The tinted bands are the true tasks, which the learner never
-# sees. The dots pause after each birth while the buffer refills.
+# Here is the slider of [chapter 1](01_forgetting.ipynb#one-number-decides-how-much-it-grows) again.
+# Each position is a recorded run, and each dot is the left-hand side of Eq. T12.
 
 # %% tags=["hide-input"]
 # @title Code for the slider
@@ -304,15 +304,15 @@ threshold_slider(
 # Go to both ends. When $\gamma$ is below the energy that an autoencoder gives to its *own* task,
 # nearly every test succeeds. The model grows each time the buffer fills, like a clock. That wastes
 # memory but costs fairly little accuracy, since each submodel still sees mostly one task. When
-# $\gamma$ is too high, tasks arrive unnoticed. One submodel learns several in turn and forgets as in
-# [chapter 1](01_forgetting.ipynb). The two mistakes are not equally bad.
+# $\gamma$ is too high, tasks arrive unnoticed. One submodel learns several in turn and forgets all
+# but the last, which is much the worse mistake.
 #
 # The slider starts at the default $\gamma$, which comes from validation images. These runs are for
 # looking at: picking the best position here would be tuning on the test set.
 
 # %% [markdown]
-# The playground runs Eq. T12 live, on smaller images and experts. Raise $\gamma$ until a pair of
-# digits slips by, and watch which bars fall.
+# The playground runs Eq. T12 live, on smaller images and experts. Fewer pixels make smaller energies,
+# so its $\gamma$ is lower. Raise $\gamma$ until a pair of digits slips by, and watch which bars fall.
 #
 # <div data-playground="energy"><i>The playground is at this point in the book's web pages. In a
 # notebook, use the panels below.</i></div>
@@ -389,18 +389,21 @@ had an autoencoder that found the batch familiar, and did not ask it.
 )
 
 # %% [markdown]
-# A task can also get a third submodel, when its own energy lies so near $\gamma$ that one untidy batch
-# crosses the line. With $u = 2$, two submodels per task come to about one *expert* per task. That fits
-# the paper's remark that a new task almost always brings a new expert, although it reports only three
-# experts for Split MNIST. On photographs the energy hardly marks a new task at all.
-# [Chapter 12](12_photographs.ipynb) repairs that, and [chapter 13](13_beyond.ipynb) tries a different rule.
+# Asking it has a risk, though. A hollow marker below the line at the very *start* of a task is a real
+# change that would then go unnoticed. [Lab 2](labs/lab2_tfdsvit.ipynb) tries it.
+#
+# A task can also get a third submodel, when its own energy lies so near $\gamma$ that one untidy
+# batch crosses the line. With $u = 2$, two submodels per task come to about one *expert* per task.
+# That fits the paper's remark that a new task almost always brings a new expert, although it reports
+# only three experts for Split MNIST. On photographs the energy hardly marks a new task at all.
+# [Chapter 12](12_photographs.ipynb) repairs that, and [chapter 13](13_beyond.ipynb) tries a different
+# rule.
 #
 # ## Full MNIST and the published figure
 #
-# These are our recorded runs on all 60,000 training images, with a buffer of 2,000. Accuracy is per
-# test image, as a mean ± standard deviation over seeds. The column of networks counts submodels.
-# "Task group" is a second diagnostic. It sends all of a task's test images to the submodel with the
-# lowest mean energy on them.
+# These are the recorded runs of [chapter 1](01_forgetting.ipynb#on-all-of-mnist), on all 60,000
+# training images. The column of networks counts submodels. "Task group" is a second diagnostic. It
+# sends all of a task's test images to the submodel with the lowest mean energy on them.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -426,10 +429,9 @@ display(Markdown(results.table(cells, columns)))
 # - **Other thresholds.** The paper's text gives no $\gamma$. The scripts use 18 for MNIST, 114 for
 #   CIFAR-10 and 40 for CIFAR-100. A threshold belongs to one autoencoder and one budget, so these do not
 #   carry over to ours.
-# - **Routing by group.** The CIFAR scripts average the energy over all the test images of one task, and
-#   choose one submodel for them all. That uses the knowledge that those images belong together, which
-#   Eq. 6.1 does not have. The MNIST script prints both a grouped and a per-image score. The paper's text
-#   specifies routing without task information, and we do not know which score went into its tables.
+# - **Routing by group.** The CIFAR scripts score by task group, and the MNIST script both ways. We do
+#   not know which score went into the paper's tables.
+#   [Chapter 11](11_who_answers.ipynb#three-ways-to-route) shows how much that matters.
 #
 # ## Summary
 #
@@ -439,9 +441,6 @@ display(Markdown(results.table(cells, columns)))
 #   expert first (Eq. T13). At test time the lowest energy answers.
 # - Too low a $\gamma$ wastes memory. Too high a $\gamma$ brings forgetting back.
 # - The test leaves out the newest autoencoder, so a task tends to get two submodels.
-#
-# **Source.** Fei Ye and Adrian G. Bors, "Task-Free Dynamic Sparse Vision Transformer for
-# Continual Learning", AAAI 2024. See the [bibliography](../book/reference/bibliography.md).
 #
 # ## Exercises
 #

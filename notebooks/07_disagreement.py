@@ -57,9 +57,9 @@ show(
 )
 
 # %% [markdown]
-# TFDSViT, in [chapter 6](06_energy.ipynb), watches the *images*: it grows when they look unfamiliar. The Self-Evolved Dynamic Expansion Model, or **SEDEM** (Ye and Bors, ICCV 2023), watches the *answers*. If the network in training now answers differently from every network already stored, it knows something that they do not, and is worth keeping.
+# TFDSViT, in [chapter 6](06_energy.ipynb), watches the *images*: it grows when they look unfamiliar. The Self-Evolved Dynamic Expansion Model, or **SEDEM** ([Ye and Bors, ICCV 2023](../book/reference/bibliography.md#the-two-papers)), watches the *answers*. If the network in training now answers differently from every network already stored, it knows something that they do not, and is worth keeping.
 #
-# This chapter builds that rule. Equation numbers that start with S are the paper's.
+# This chapter builds that rule. We mark the paper's equation numbers with an S, so Eq. 1 in the drawing below is our (S1).
 #
 # ## A SEDEM expert
 #
@@ -79,7 +79,7 @@ show(
 )
 
 # %% [markdown]
-# Expert $j$ has a feature extractor $f_{\omega_j}$ and a linear classifier $C_{\gamma_j}$ with an output for every class. (Here $\omega_j$ and $\gamma_j$ are weights; this $\gamma$ is not TFDSViT's threshold.) The buffer's policy and the mask are the subject of [chapter 8](08_keep_and_reuse.ipynb), and the VAE of [chapter 9](09_selector.ipynb). For now, an expert is something that names a class.
+# Expert $j$ has a feature extractor $f_{\omega_j}$ and a linear classifier $C_{\gamma_j}$ with an output for every class. (Here $\omega_j$ and $\gamma_j$ are weights; this $\gamma$ is not TFDSViT's threshold.) The buffer's policy and the mask are the subject of [chapter 8](08_keep_and_reuse.ipynb). Each expert also has a VAE, a kind of autoencoder, whose *bound* says how familiar an image is. The VAEs are SEDEM's selector, which [chapter 9](09_selector.ipynb) builds. For now, an expert is something that names a class.
 #
 # We start a run, and pause it a few batches after the third task, the digits 4 and 5, has begun. We can see that boundary; the learner cannot.
 
@@ -107,11 +107,11 @@ scores = head(z)  # (λ, 10): the classifier
 assert torch.allclose(scores, learner.logits(x, 0), atol=1e-3)
 
 # %% [markdown]
-# > **Departure from the paper.** The normalisation is ours; [chapter 9](09_selector.ipynb) shows why it is needed. The layer sizes for MNIST are ours too. The paper says that it adapts the networks of CoPE, and leaves the details to an appendix that we have not seen. The authors released no script for Split MNIST.
+# > **Departure from the paper.** The normalisation is ours; [chapter 9](09_selector.ipynb) shows why it is needed. The layer sizes for MNIST are ours too. The paper says that it adapts the networks of CoPE, one of [its baselines](03_replay.ipynb#how-the-baselines-differ), and leaves the details to an appendix that we have not seen.
 #
 # ## Measuring agreement
 #
-# Ask two experts about the $m$ images in the buffer, and count how often they name the same class:
+# Ask two experts about the $m$ images in the buffer ($m = \lambda$ once it is full), and count how often they name the same class:
 #
 # $$
 # \mathcal{L}_b(\mathcal{Q}_j, \mathcal{Q}_k) = \frac{1}{m} \sum_{t=1}^{m} \mathcal{L}_e\big(\mathcal{Q}_j(\mathbf{x}_t),\, \mathcal{Q}_k(\mathbf{x}_t)\big). \tag{S2}
@@ -232,13 +232,13 @@ display(
 )
 
 # %% [markdown]
-# Every digit is known to some expert, and no boundary was given. But the rule does not find the boundaries. It fires *after* the current expert has learnt enough of the new task to disagree, so the expert that it freezes straddles two tasks and may be poor at both. The successor then trains on the new task alone. When its buffer fills, it often disagrees with the half-trained straddler, and is frozen in turn. That second expert is the one that preserves the task.
+# Every digit is known to some expert, and no boundary was given. But the rule does not find the boundaries. It fires *after* the current expert has learnt enough of the new task to disagree, so the expert that it freezes straddles two tasks, and has only half learnt the second. The successor then trains on the new task alone. When its buffer fills, it often disagrees with the half-trained straddler, and is frozen in turn. That second expert knows the new task and nothing else. Its successor stays until the next change, and straddles that.
 #
 # So disagreement can mean "I know something new" or "one of us is not trained yet", and (S1) cannot tell which.
 #
 # ## Moving β
 #
-# A birth changes every later signal, so we cannot just slide a line over one curve. Each position below is a separate recorded run. The tinted bands are the true tasks.
+# Each position below is a recorded run, drawn as in [chapter 1](01_forgetting.ipynb#one-number-decides-how-much-it-grows). It starts at the default β. These runs are scored on the test set, so we may not pick a better β from them.
 
 # %% tags=["hide-input"]
 # @title Code for the slider
@@ -318,7 +318,7 @@ show(
 #
 # - **At β = 0.8** the expert is frozen before much harm is done. It is sent most of the old task's images, and still knows them.
 # - **At β = 0.3** about half of the buffer is still the old task when the test fires. Agreement can then be so low only if the expert disagrees with its elder on many *old* images too: the rule waits until it has begun to forget. But its VAE has just been trained on those images, and goes on claiming them.
-# - **At β = 0** the test waits until the old task has left the buffer. The expert has forgotten it, but so has its VAE, and the images go to the elder that knows them.
+# - **At β = 0** the test waits until the old task has left the buffer. The expert has lost much of it, but its VAE has moved on too, and most of the images go to the elder that knows them.
 
 # %% [markdown]
 # ## Retrain at any β
@@ -429,10 +429,10 @@ show(
 #
 # </details>
 #
-# **Exercise 4.** Think of one change in a stream that (S1) would miss and a test on the images would catch, and one for which the reverse is true.
+# **Exercise 4.** Think of a change in a stream that (S1) would miss, and a test on the images would catch. And if old images came back with their labels swapped, would SEDEM cope?
 #
 # <details><summary>Answer</summary>
 #
-# Change the background in a way that leaves the frozen expert's answers right: the images are new but the experts agree, and arguably no new expert is needed. Keep the images and swap their labels: the images are familiar, but the current expert learns to disagree. SEDEM would then grow, though nothing in a test image could say which expert to ask.
+# Change the background in a way that leaves the frozen expert's answers right: the images are new but the experts agree, and arguably no new expert is needed. With swapped labels the current expert learns to disagree, so SEDEM grows. But nothing in a test image could say which expert to ask.
 #
 # </details>

@@ -87,7 +87,7 @@ def show_buffer(memory, title, alt):
 show_buffer(recent, "Keep the newest", "Sixty digits, nearly all of them 0 or 1.")
 
 # %% [markdown]
-# Nearly every slot is spent on what is already known. An expert trained here would be a near copy of its elders. SEDEM (Ye and Bors, ICCV 2023) has two devices for making a new expert count: it **keeps** the images on which the frozen experts do worst, and it **reuses** their features. We build both, and then measure whether they help.
+# Nearly every slot is spent on what is already known. An expert trained here would be a near copy of its elders. SEDEM has two devices for making a new expert count: it **keeps** the images on which the frozen experts do worst, and it **reuses** their features. We build both, and then measure whether they help.
 #
 # We need some experts to look at, so we play the usual stream of five tasks and take a snapshot every 20 batches. Choosing an expert at test time is the business of [chapter 9](09_selector.ipynb). To save its cost, we plug in a selector that does nothing.
 
@@ -143,7 +143,7 @@ assert torch.allclose(by_hand, memory["novelty"], atol=1e-2)
 #
 # ## Selecting the buffer
 #
-# When a batch overfills the buffer, sort all the images by score and keep the first $\lambda$:
+# When a batch overfills the buffer, sort all the images from the highest score down, and keep the first $\lambda$:
 #
 # $$
 # \mathcal{C}_i = \big\{ \mathbf{x}_j \mid \mathcal{L}_s(\mathbf{x}_j) > \mathcal{L}_s(\mathbf{x}_{j+1}),\; j = 1, \dots, \lambda \big\}. \tag{S4}
@@ -174,7 +174,7 @@ show_buffer(novel, "Keep the most novel", "Sixty digits, now 2s and 3s.")
 #
 # ## What selection does to class balance
 #
-# Nothing in (S4) asks for equal classes. And to an expert that has seen neither 2 nor 3, which of the two scores higher is an accident of its weights. To see the effect, we offer each task's 800 images to a buffer of 200, judged by the experts that were frozen before the task began.
+# Nothing in (S4) asks for equal classes. And to an expert that has seen neither digit of a pair, which of the two scores higher is an accident of its weights. To see the effect, we offer each task's 800 images to a buffer of 200, judged by the experts that were frozen before the task began.
 
 # %%
 offered, rarer = range(200, 801, 50), {}
@@ -305,7 +305,7 @@ print("mask:", to_numpy(planted).round(2))
 assert planted[1] > 1.3 * max(planted[0], planted[2])
 
 # %% [markdown]
-# The mask moves towards the useful elder, so the mechanism works. In the real run, the elders are much alike. The paper's learning rate is $10^{-5}$. We keep it for the extractors, for a reason given in [chapter 9](09_selector.ipynb), and on this short stream it barely moves them. We can measure how little: a fresh learner with the same seed has the first expert as it was at birth.
+# The mask moves towards the useful elder, so the mechanism works. In the real run, the elders are much alike. The paper's learning rate is $10^{-5}$. We keep it for the extractors, for a reason given in [chapter 9](09_selector.ipynb), and on this short stream it barely moves them. We can measure how little for the first expert, which trained for twenty batches: a fresh learner with the same seed has it as it was at birth. A cosine of 1 means no change.
 
 # %%
 newborn = tfcl.make("sedem", data.spec, seed=0, settings={"selector": NoSelector()})
@@ -318,7 +318,9 @@ assert likeness > 0.97
 # %% [markdown]
 # So what is borrowed here is close to a set of random features. They widen the classifier's input, but carry little knowledge of earlier tasks.
 #
-# Last, we remove each device in turn, with small networks and three seeds. The score is a **diagnostic**: each test image goes to the best expert for its true task, which measures the experts and leaves the selector out.
+# ## Removing each device
+#
+# Now we remove each device in turn, with small networks and three seeds. The score is a **diagnostic**: each test image goes to the best expert for its true task, which measures the experts and leaves the selector out.
 
 # %%
 variants = {
@@ -339,7 +341,7 @@ assert np.ptp([scores.mean() for scores in found.values()]) < 5
 # %% [markdown]
 # The means lie close together, and three seeds cannot rank them. That is a finding about this setting only. Pairs of digits are easy, the boundaries are abrupt, so that every arriving image is novel anyway, and we train far less than the authors did.
 #
-# The paper's Table 5 reports gains of about one point from each device on Split MNIST, and of two to five on Split CIFAR-10. Here are its MNIST figures beside recorded runs of this plain SEDEM on full MNIST, now with the selector, per image.
+# The paper's Table 5 reports gains of about one point from each device on Split MNIST, and of two to five on Split CIFAR-10. Here are its MNIST figures beside recorded runs on full MNIST, now with the selector, per image. They are of *plain* SEDEM: the method of these chapters, without the repairs of [chapter 12](12_photographs.ipynb).
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -354,7 +356,7 @@ assert ours["sedem"] < min(ours["SEDEM-reservoir"], ours["SEDEM-B1"])
 assert ours["SEDEM-MIR"] < ours["sedem"] - 10
 
 # %% [markdown]
-# The names are the paper's, and the readings are ours. In place of (S4), CoPE uses the balanced buffer of [chapter 3](03_replay.ipynb), and reservoir its reservoir. MIR keeps a reservoir too, and trains on the images that the next step would hurt most. NoRS has no selection: the paper does not say which images it drops, and ours drops the oldest. B1 has no mask.
+# The last row is the complete method. The others' names are the paper's, and the readings are ours. In place of (S4), CoPE uses the balanced buffer of [chapter 3](03_replay.ipynb), and reservoir its reservoir. MIR keeps a reservoir too, and trains on the images that the next step would hurt most. NoRS has no selection: the paper does not say which images it drops, and ours drops the oldest. B1 has no mask.
 #
 # We do not reproduce the paper's ordering. The complete method is no better than the one that selects nothing, and its mean is below those with a plain reservoir and with no mask. Its own seeds differ by about as much, so we claim only that we see no gain. MIR does far worse, and grows more experts. We chose β for the complete method alone, and a buffer that is used differently may need another. [Chapter 14](14_full_runs.ipynb) repeats the test on photographs.
 #

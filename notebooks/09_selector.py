@@ -105,7 +105,7 @@ assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
 #
 # ## A VAE on features
 #
-# SEDEM (Ye and Bors, ICCV 2023) gives each expert a **variational autoencoder**, or VAE, that learns what the expert's features $\mathbf{z} = f_{\omega_i}(\mathbf{x})$ usually look like. Modelling features rather than pixels keeps it small, however large the images are.
+# SEDEM gives each expert a **variational autoencoder**, or VAE, that learns what the expert's features $\mathbf{z} = f_{\omega_i}(\mathbf{x})$ usually look like. Modelling features rather than pixels keeps it small, however large the images are.
 #
 # Its encoder $q_{\varphi_i}$ turns $\mathbf{z}$ into a Gaussian over a short code $\mathbf{z}_s$. Its decoder $p_{\phi_i}$ turns a code back into a distribution over features. Codes come from the *prior* $p(\mathbf{z}_s)$, a Gaussian of mean 0 and variance 1.
 #
@@ -241,7 +241,7 @@ show(
 display(Markdown("\n".join(lines)))
 
 # %% [markdown]
-# All four sets of experts classify well when told the task. What differs is whether they can be found.
+# Each grid has its own scale of greys. All four sets of experts classify well when told the task. What differs is whether they can be found.
 #
 # - **Raw and slow.** The features are short, so every reconstruction error is tiny beside the decoder's fixed variance. The VAEs have little reason to learn any detail, and their losses barely differ.
 # - **Raw and fast.** Each extractor grows to a scale of its own. The losses now say as much about the expert as about the image.
@@ -250,7 +250,7 @@ display(Markdown("\n".join(lines)))
 #
 # This is one seed on one small problem, but it shows a real tension. The selector wants features that describe the image, and the classifier wants features that discard most of it. Slow extractors are also why the mask of [chapter 8](08_keep_and_reuse.ipynb) had so little to borrow.
 #
-# > **Departure from the paper.** The paper mentions no normalisation; we add it. It gives one learning rate, $10^{-5}$. We keep that for the extractors, but train classifiers and VAEs much faster, because we make a few updates for each batch where the authors' CIFAR-10 script makes about 150.
+# > **Departure from the paper.** The paper mentions no normalisation; we add it. It gives one learning rate, $10^{-5}$. We keep that for the extractors, but train classifiers and VAEs much faster, because we make far fewer updates than the authors' scripts, as the end of this chapter sets out.
 #
 # ## The two training losses
 #
@@ -418,7 +418,7 @@ show(
 #
 # ## SEDEM on full MNIST
 #
-# These are our recorded runs at full size, with plain replay for scale. Accuracy is per image, as a mean ± standard deviation over seeds. The quoted figures are from the paper's Table 1, where the replay figure is itself cited from earlier work.
+# These are our recorded runs at full size, with plain replay for scale. "Task group" is a diagnostic, which sends all of a task's test images to the expert with the best mean bound on them. The quoted figures are from the paper's Table 1, where the replay figure is itself cited from earlier work.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -427,12 +427,13 @@ from tfcl_lite.results import COMPARISONS, Cell, mean, table
 cells = {"sedem, plain": Cell("sedem", "mnist", {"budget": "plain"})}
 cells |= {name: Cell(name, "mnist") for name in ("sedem", "er")}
 assert mean(cells["sedem"]) > mean(cells["sedem, plain"]) + 5
+assert mean(cells["sedem, plain"]) < mean(cells["er"])
 quoted = {"Quoted (%)": COMPARISONS["split mnist"].quoted["SEDEM"]}
 columns = ["task_group_accuracy", "submodels", "state_bytes", "cpu_seconds"]
 display(Markdown(table(cells, columns, quoted)))
 
 # %% [markdown]
-# The first row is the SEDEM of these chapters. The second, the package's default at this size, gains over five points from a better selector: its VAEs all read the same fixed features, and are all at their optimum. [Chapter 12](12_photographs.ipynb) builds it.
+# The first row is the SEDEM of these chapters, and it does not beat replay. The second, the package's default at this size, gains over five points from a better selector: its VAEs all read the same fixed features, and are all at their optimum. [Chapter 12](12_photographs.ipynb) builds it.
 #
 # The paper's SEDEM has 10 experts. The columns are not like for like. Our networks for MNIST are our own, and we train far less than the authors' scripts do. A gap is a finding about this implementation at this budget, and does not refute the paper.
 #
@@ -440,11 +441,9 @@ display(Markdown(table(cells, columns, quoted)))
 #
 # The code released at `dtuzi123/SEDEM` (commit bcd198c) imports modules that are missing, so it can be read but not run. It has no script for Split MNIST. Its CIFAR scripts differ from the paper's text in ways that matter when comparing numbers.
 #
-# - **They choose one expert for a whole task's test set**, by averaging the selector's loss over those images. That uses the knowledge that the images belong together, which (S7) does not have. Averaging removes the selector's noise, but not its bias. The task-group column above routes our own experts in that way.
+# - They route by task group, where the paper routes by image. **We do not know which produced the published tables.** [Chapter 11](11_who_answers.ipynb#three-ways-to-route) shows how much that matters.
 # - The CIFAR-10 script makes about 750 updates every fifth batch, and waits 100 batches after a birth before testing again.
 # - The CIFAR-100 script has neither the mask nor the sample selection.
-#
-# The paper specifies routing by image, and the scripts group. **We do not know which produced the published tables.** Every headline accuracy of ours is per image.
 #
 # ## Summary
 #
@@ -455,11 +454,11 @@ display(Markdown(table(cells, columns, quoted)))
 #
 # ## Exercises
 #
-# **Exercise 1.** Write grouped routing. Given `bounds`, with a row for each image and a column for each expert, and each image's `group`, send every image to the expert with the best *mean* bound over its group.
+# **Exercise 1.** Write the divergence of (S6) without `torch.distributions`. For one number of the code, with mean $\mu$ and variance $\sigma^2$ under $q$, it is $\tfrac{1}{2}(\mu^2 + \sigma^2 - 1 - \log \sigma^2)$. The numbers of a code are independent. Return one divergence for each image.
 #
 # <details><summary>Hint</summary>
 #
-# Average before you take the `argmax`. A majority vote is a different rule.
+# The encoder gives the *logarithm* of the variance. Independent numbers' divergences add up.
 #
 # </details>
 
@@ -467,47 +466,47 @@ display(Markdown(table(cells, columns, quoted)))
 # %% tags=["check"]
 # @title The self-check
 @Check
-def check_grouped(route_by_group):
-    hint = "Use the mean bound of each group."
-    bounds = -torch.tensor([[1.0, 2], [1, 2], [3, 8], [9, 2]])
-    got = route_by_group(bounds, torch.tensor([0, 0, 1, 0]))
-    expect(got, [1, 1, 0, 1], "The choice", hint=hint)
-    bounds = -torch.tensor([[1.0, 5, 9], [7, 7, 3], [1, 4, 9], [6, 2, 9], [8, 4, 9]])
-    got = route_by_group(bounds, torch.tensor([2, 0, 2, 1, 2]))
-    expect(got, [0, 2, 0, 1, 0], "With three groups, the choice", hint=hint)
+def check_divergence(divergence):
+    generator = torch.Generator().manual_seed(0)
+    hint = "Sum over the code's numbers. With means of 0 and variances of 1, it is 0."
+    for shape in ((3, 2), (2, 4)):
+        centre, log_variance = torch.randn(2, *shape, generator=generator)
+        q = Normal(centre, (log_variance / 2).exp())
+        wanted = kl_divergence(q, Normal(0, 1)).sum(dim=1)
+        expect(divergence(centre, log_variance), wanted, "The divergence", hint=hint)
 
 
 # %% tags=["blank"]
-def route_by_group(bounds, group):
+def divergence(centre, log_variance):  # (N, code) each -> (N,)
     raise NotImplementedError  # replace this line
 
 
-check_grouped(route_by_group)
+check_divergence(divergence)
 
 
 # %% tags=["mistake"]
 # @title A plausible mistake, and what the check says
-def route_by_group(bounds, group):
-    return torch.stack([bounds[group == g].argmax(dim=1).mode().values for g in group])
+def divergence(centre, log_variance):
+    return (centre**2 + log_variance.exp() - 1 - log_variance).mean(dim=1) / 2
 
 
-check_grouped(route_by_group)
+check_divergence(divergence)
 
 
 # %% tags=["solution"]
 # @title Solution
-def route_by_group(bounds, group):
-    return torch.stack([bounds[group == g].mean(dim=0).argmax() for g in group])
+def divergence(centre, log_variance):
+    return (centre**2 + log_variance.exp() - 1 - log_variance).sum(dim=1) / 2
 
 
-check_grouped(route_by_group)
+check_divergence(divergence)
 
 # %% [markdown]
-# **Exercise 2.** Apply your function to this chapter's `bounds`, with `y_test // 2` as the groups. Why can the resulting accuracy not be compared with that of replay?
+# **Exercise 2.** A VAE's encoder ignores its input, and always returns the prior. What is the divergence? What does the best decoder then return, and how does (S7) choose among such VAEs?
 #
 # <details><summary>Answer</summary>
 #
-# The groups were made from the test labels. A grouped learner mostly has to tell two digits apart, while replay has to choose among ten for every image.
+# The divergence is 0. The code says nothing about the image, so the best decoder always returns the mean of its expert's features. The bound is then a constant minus the squared distance to that mean, and (S7) picks the expert with the nearest mean.
 #
 # </details>
 #
@@ -515,7 +514,7 @@ check_grouped(route_by_group)
 #
 # <details><summary>Answer</summary>
 #
-# Yes. The density spreads over $a^D$ times the volume, so every log-density of that expert falls by $D \log a$. With $D = 512$, a change of 10% in scale shifts it by about 49, although the features hold exactly the same information.
+# Yes. The density spreads over $a^D$ times the volume, so every log-density of that expert falls by $D \log a$. With the package's $D = 512$, a change of 10% in scale shifts it by about 49, although the features hold exactly the same information.
 #
 # </details>
 #

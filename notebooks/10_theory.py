@@ -122,7 +122,7 @@ show(
 )
 
 # %% [markdown]
-# With one buffer, the classifier is almost perfect on what it has kept, and wrong on four fifths of the stream. The grey gap is what a learner cannot see. Theorem 1 of the SEDEM paper (Ye and Bors, ICCV 2023) sets out to bound it. We state the theorem, estimate each of its terms, and ask what it does and does not promise.
+# With one buffer, the classifier is almost perfect on what it has kept, and wrong on four fifths of the stream. The grey gap is what a learner cannot see. Theorem 1 of the SEDEM paper sets out to bound it. We state the theorem, estimate each of its terms, and ask what it does and does not promise.
 #
 # > **Our source.** The proof is in an appendix that we have not seen. This chapter rests on the statement in the paper's §4, and the short derivation below is our own.
 #
@@ -171,7 +171,7 @@ show(
 )
 
 # %% [markdown]
-# In the shaded region the two lines disagree. It holds no filled point, so the learner cannot tell them apart. If a region like that can hold much of the stream, as in the upper plot, the buffers are *far* from the stream, and a low error on them promises nothing. The lower plot stores just as many points, but leaves no room for such a region. The theorem says this in symbols: error on the stream is at most error on the buffers, plus what can hide between two classifiers, plus two further terms.
+# In the shaded region the two lines disagree. It holds no filled point, so the learner cannot tell them apart. If a region like that can hold much of the stream, as in the upper plot, the buffers are *far* from the stream, and a low error on them promises nothing. The lower plot stores just as many points, but leaves room for only a thin one. The theorem says this in symbols: error on the stream is at most error on the buffers, plus what can hide between two classifiers, plus two further terms.
 #
 # ## Risk and disagreement
 #
@@ -183,7 +183,7 @@ show(
 # \mathcal{E}(h, h', \mathbb{P}) = \mathbb{E}_{\mathbf{x} \sim \mathbb{P}} \big[ \tau\big(h'(\mathbf{x}), h(\mathbf{x})\big) \big]. \tag{S11}
 # $$
 #
-# This needs no labels. It is one minus the agreement of [chapter 7](07_disagreement.ipynb).
+# This needs no labels. It is one minus the agreement of [chapter 7](07_disagreement.ipynb). We measure it between the classifier trained on the first buffer and the one trained on them all.
 
 
 # %%
@@ -200,7 +200,7 @@ assert there > here + 0.5
 # %% [markdown]
 # ## A distance between distributions
 #
-# These two classifiers look alike on the first buffer, and are very different on the stream. That is just how a buffer can mislead: it cannot tell the good classifier from the bad one. The **$\mathcal{H} \triangle \mathcal{H}$ distance** is the worst such case over all pairs:
+# These two classifiers look alike on the first buffer, and are very different on the stream. That is just how a buffer can mislead: it cannot tell the good classifier from the bad one. The **$\mathcal{H} \triangle \mathcal{H}$ distance** is the worst such case, or *supremum*, over all pairs:
 #
 # $$
 # \begin{aligned}
@@ -250,7 +250,7 @@ assert there - here - 1e-3 <= found <= 1
 #
 # 1. **The error on the buffers.** $h_{\mathcal{C}}$ is the function that gives their true labels.
 # 2. **The distance** between buffers and stream, measured on two sets $\mathcal{R}$ of $m'$ unlabelled images each.
-# 3. **A sampling term**, the price of measuring that distance on samples. Here $d$ is the Vapnik–Chervonenkis (VC) dimension of $\mathcal{H}$: the most points that it can label in every possible way.
+# 3. **A sampling term**, the price of measuring that distance on samples. The bare $d$ in it is no distance, but the Vapnik–Chervonenkis (VC) dimension of $\mathcal{H}$: the most points that it can label in every possible way.
 # 4. **The joint error.** The paper calls it the optimal error for the two distributions. We read that as the smallest sum of the two risks that any one classifier $h^\star$ reaches.
 #
 # The idea takes three steps. If $h$ is wrong on an image, then either $h^\star$ is wrong or the two disagree. Their disagreement on the stream exceeds that on the buffers by at most the distance. And where they disagree on the buffers, one of them is wrong. So
@@ -291,7 +291,7 @@ for t in in_order:
 assert in_order[-1]["distance"] < in_order[0]["distance"] - 0.4
 
 # %% [markdown]
-# The paper draws a moral from the distance term: what shrinks it is *diverse* buffers, not merely many. We can test that. Besides the order of birth, we try an order that always adds the buffer which best evens out the classes.
+# The paper draws a moral from the distance term: what shrinks it is *diverse* buffers, not merely many. We can test that. Besides the order of birth, we try an order that always adds the buffer which best evens out the classes. The slider shows what the chosen buffers hold, and sets the three terms of (10.1) against the error that they bound.
 
 # %%
 histograms = torch.stack([y.bincount(minlength=10) for _, y in buffers]).float()
@@ -432,7 +432,7 @@ for name, wrong in {"its own expert": own, "the selector's choice": routed}.item
 # %% [markdown]
 # Both are errors on images that SEDEM has stored and could train on. The first comes mostly from experts frozen just after a boundary, before they had learnt their buffer. The second depends on the selector of [chapter 9](09_selector.ipynb), for which the theorem has no separate term.
 #
-# **A fixed hypothesis space.** Each new expert enlarges $\mathcal{H}$. That can raise both $d$ and the distance, so more experts need not mean a lower bound.
+# **A fixed hypothesis space.** Each new expert enlarges $\mathcal{H}$. That can raise both $d$ and the distance, so more experts need not make the bound smaller.
 #
 # **Independent samples.** Bounds of this kind need $\mathcal{R}_{\mathbb{P}_i}$ to be a random sample of the past stream. The learner no longer has one, so it cannot compute the bound for itself.
 #

@@ -72,7 +72,8 @@ show(
 #
 # Both methods answer in two steps. A selector gives each expert $k$ a score $s_k(\mathbf{x})$: minus
 # the energy of [chapter 6](06_energy.ipynb), or the bound of [chapter 9](09_selector.ipynb). The
-# expert with the best score then names the class:
+# expert with the best score then names the class. With $\mathcal{Q}_k(\mathbf{x})$ for the answer of
+# expert $k$,
 #
 # $$
 # k^\star = \arg\max_k s_k(\mathbf{x}), \qquad \hat y = \mathcal{Q}_{k^\star}(\mathbf{x}). \tag{11.1}
@@ -101,13 +102,13 @@ for name, learner in learners.items():
     assert (answers == learner.predict(x_test)).float().mean() > 0.998
 
 # %% [markdown]
-# Call an expert *qualified* for a class if it gets most of that class's training images right.
-# Write $Q$ for the event that the chosen expert is qualified for the image's class. Every error
-# falls on one side of it:
+# Call an expert *qualified* for a class if it gets most of that class's training images right. Write
+# $U$ for the event that the chosen expert is qualified for the image's class. Every error falls on
+# one side of it:
 #
 # $$
-# P(\hat y \ne y) = \underbrace{P(\hat y \ne y,\ \text{not } Q)}_{\text{wrong expert}}
-# + \underbrace{P(\hat y \ne y,\ Q)}_{\text{wrong class}}. \tag{11.2}
+# P(\hat y \ne y) = \underbrace{P(\hat y \ne y,\ \text{not } U)}_{\text{wrong expert}}
+# + \underbrace{P(\hat y \ne y,\ U)}_{\text{wrong class}}. \tag{11.2}
 # $$
 
 # %%
@@ -165,7 +166,7 @@ show(
 #
 # - **True task.** We are told the task, and ask the expert that is best at its training images.
 #
-# The last two are *diagnostics*. They help to explain a result, but are not task-free scores.
+# The last two are [diagnostics](02_streams.ipynb#the-protocol), and not task-free scores.
 
 
 # %%
@@ -322,8 +323,10 @@ show(
 # ## At full size, and on photographs
 #
 # Digits are kind to autoencoders, because a class is a shape and the shape is all there is. In a
-# photograph most pixels are background, lighting and texture, which all the tasks share. These are
-# recorded runs of the methods as we have built them so far, scored in all three ways.
+# photograph most pixels are background, lighting and texture, which all the tasks share. CIFAR-10 has
+# small photographs of ten classes, which we split into five tasks, and CIFAR-100 has a hundred
+# classes, in twenty. These are recorded runs of the methods as we have built them so far, scored in
+# all three ways. "Ours" is per image.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -344,7 +347,8 @@ for method in learners:
 assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
 
 # %% [markdown]
-# On MNIST, routing by group lifts TFDSViT past the 98.12 that its paper prints.
+# On MNIST, routing by group lifts TFDSViT past the 98.12 that its paper prints. It can even pass the
+# true-task score, whose expert is chosen on training images.
 #
 # On CIFAR-10 the experts are usable and the selectors are not: more than thirty points lie between
 # being told the task and having to find it. Grouping does not close that gap, because here the

@@ -35,20 +35,8 @@ def by_group(judge):
     return lambda values, groups: [int(judge(values[groups == g])) for g in groups]
 
 
-def routing(sign):
-    """Answers to the two exercises on groups: the highest of `sign` times the values wins."""
-    return Answers(
-        [
-            by_group(lambda rows: (sign * rows).sum(0).argmax()),
-            lambda values, groups: (F.one_hot(groups).T.float() @ values * sign).argmax(1)[groups],
-        ],
-        {
-            "the other way": by_group(lambda rows: (sign * rows).mean(0).argmin()),
-            "the best image": by_group(lambda rows: (sign * rows).amax(0).argmax()),
-            "the worst image": by_group(lambda rows: (sign * rows).amin(0).argmax()),
-            "image by image": lambda values, groups: (sign * values).argmax(1),
-        },
-    )
+def divergences(centre, variance):
+    return (centre**2 + variance - 1 - variance.log()) / 2
 
 
 def matches(votes):
@@ -142,7 +130,18 @@ ANSWERS = {
             "starts at t": lambda t, m, u: [int(t <= j < t + m // u) for j in range(m)],
         },
     ),
-    "06": routing(-1),
+    "06": Answers(
+        [
+            by_group(lambda rows: rows.sum(0).argmin()),
+            lambda values, groups: (F.one_hot(groups).T.float() @ values).argmin(1)[groups],
+        ],
+        {
+            "the other way": by_group(lambda rows: rows.mean(0).argmax()),
+            "the best image": by_group(lambda rows: rows.amin(0).argmin()),
+            "the worst image": by_group(lambda rows: rows.amax(0).argmin()),
+            "image by image": lambda values, groups: values.argmin(1),
+        },
+    ),
     "07": Answers(
         [
             lambda v: matches(v)[:-1].max().item(),
@@ -164,7 +163,18 @@ ANSWERS = {
             "ignores the classes": lambda s, y, each: s.argsort(descending=True)[: 3 * each],
         },
     ),
-    "09": routing(+1),
+    "09": Answers(
+        [
+            lambda m, v: divergences(m, v.exp()).sum(1),
+            lambda m, v: (m.norm(dim=1) ** 2 + (v.expm1() - v).sum(1)) / 2,
+        ],
+        {
+            "not halved": lambda m, v: 2 * divergences(m, v.exp()).sum(1),
+            "a deviation": lambda m, v: divergences(m, (v / 2).exp()).sum(1),
+            "over the images": lambda m, v: divergences(m, v.exp()).sum(0),
+            "negated": lambda m, v: -divergences(m, v.exp()).sum(1),
+        },
+    ),
     "10": Answers(
         [distance, partial(distance, differ=torch.eq)],
         {

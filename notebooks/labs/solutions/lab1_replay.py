@@ -14,8 +14,9 @@
 # | 5. Replay | 20 | write the replay batch, and choose a capacity |
 # | 6. Discuss | 10 | say what your results do and do not show |
 #
-# Each exercise has a check that tells you what is wrong. Cells that need your answer do nothing until
-# the check passes, so run them again once it does. Write down each prediction *before* you run the cell.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Each
+# exercise has a check that tells you what is wrong. Cells that need your answer do nothing until the
+# check passes, so run them again once it does. Write down each prediction *before* you run the cell.
 #
 # ## Part 1. Meet the stream (10 minutes)
 #
@@ -85,8 +86,8 @@ show(fig, alt="The first batch of each of the five tasks: ten images of two digi
 # on all ten digits. Then predict it for the same images in shuffled order.
 
 # %% [markdown] tags=["answer"]
-# **Answer.** About 20% in order, and over 75% shuffled. Many people expect a gentle fade, with
-# the older digits a little worse. In fact they fall to nearly zero, which is below chance.
+# > **Answer.** About 20% in order, and over 75% shuffled. Many people expect a gentle fade, with
+# > the older digits a little worse. In fact they fall to nearly zero, which is below chance.
 
 # %% [markdown]
 # ## Part 2. Make it forget (20 minutes)
@@ -266,9 +267,9 @@ if check_step.passed and check_forgetting.passed:
 # And can you design a useless learner whose forgetting is zero?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** It is not guessing. Each step raises the scores of the labels in the batch and lowers all the
-# others, so it ends up calling nearly everything an 8 or a 9. A learner that never changes has zero
-# forgetting, so always read forgetting beside accuracy.
+# > **Answer.** It is not guessing. Each step raises the scores of the labels in the batch and lowers all the
+# > others, so it ends up calling nearly everything an 8 or a 9. A learner that never changes has zero
+# > forgetting, so always read forgetting beside accuracy.
 
 # %% [markdown]
 # ## Part 3. Find what was lost (15 minutes)
@@ -350,10 +351,10 @@ if check_step.passed and check_nearest.passed:
 # of continual learning?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** The hidden layer still separates the digits far better than the network's own answers suggest,
-# so much of the damage is in the last layer. But the control does about as well: random features of digits
-# are already useful. So this does not show that the network remembers what it *learnt*. And we computed
-# the means from all the training images at the end, which a learner on a stream no longer has.
+# > **Answer.** The hidden layer still separates the digits far better than the network's own answers suggest,
+# > so much of the damage is in the last layer. But the control does about as well: random features of digits
+# > are already useful. So this does not show that the network remembers what it *learnt*. And we computed
+# > the means from all the training images at the end, which a learner on a stream no longer has.
 
 # %% [markdown]
 # ## Part 4. Build a buffer (15 minutes)
@@ -439,8 +440,8 @@ check_offer(offer)
 # how likely is an image to survive one later task of 640 images?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** $(1 - 1/200)^{640} \approx 0.04$. That buffer favours recent images so strongly that the first
-# tasks vanish from it. The falling probability $M/n$ is what makes the reservoir fair.
+# > **Answer.** $(1 - 1/200)^{640} \approx 0.04$. That buffer favours recent images so strongly that the first
+# > tasks vanish from it. The falling probability $M/n$ is what makes the reservoir fair.
 
 # %% [markdown]
 # ## Part 5. Replay (20 minutes)
@@ -560,9 +561,9 @@ if ready:
 # **Question 5.** Which differences in the table do you believe? Which capacity would you choose?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** The step from 20 to 200 is large beside the spread between seeds. The step from 200 to 2,000 is
-# far smaller, for ten times the memory; believe it only if it holds in every seed. Each step replays
-# only ten images, whatever the capacity, and the stream is short. 200 is a sensible choice.
+# > **Answer.** The step from 20 to 200 is large beside the spread between seeds. The step from 200 to 2,000 is
+# > far smaller, for ten times the memory; believe it only if it holds in every seed. Each step replays
+# > only ten images, whatever the capacity, and the stream is short. 200 is a sensible choice.
 
 # %% [markdown]
 # Fix your choice. Now, and only now, train on all 4,000 images and score the test set. The package's own
@@ -596,25 +597,25 @@ assert abs(final[-1].mean() - theirs.accuracy) < 15
 # stream? Does anything else in this lab?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** `Replay` uses none of them, so it is task-free. `score` and the figures use the tasks, and
-# `train` is told when to score. That is allowed: they measure the learner, and nothing flows back to it.
+# > **Answer.** `Replay` uses none of them, so it is task-free. `score` and the figures use the tasks, and
+# > `train` is told when to score. That is allowed: they measure the learner, and nothing flows back to it.
 
 # %% [markdown]
 # **Question 7.** A friend tries twenty settings, scores each on the test set, and reports the best. What is
 # wrong with that number? Use the spread in your table.
 
 # %% [markdown] tags=["answer"]
-# **Answer.** It is too high. Even if all twenty settings were equally good, the best of twenty noisy scores
-# would lie nearly two standard deviations above their mean. Choose on validation images, then test once.
+# > **Answer.** It is too high. Even if all twenty settings were equally good, the best of twenty noisy scores
+# > would lie nearly two standard deviations above their mean. Choose on validation images, then test once.
 
 # %% [markdown]
 # **Question 8.** Name a case in which replay would not do. What could you keep in place of images?
 
 # %% [markdown] tags=["answer"]
-# **Answer.** The images may be private, or the classes so many that each gets only a slot or two. One could
-# keep statistics of fixed features, as Part 3 suggests, or a model that generates images, or frozen copies
-# of the network. Labs 2 and 3 take the last road, though both of their methods still use a buffer for the
-# recent past.
+# > **Answer.** The images may be private, or the classes so many that each gets only a slot or two. One could
+# > keep statistics of fixed features, as Part 3 suggests, or a model that generates images, or frozen copies
+# > of the network. Labs 2 and 3 take the last road, though both of their methods still use a buffer for the
+# > recent past.
 
 # %% [markdown]
 # **If you finish early.** Change `Replay` to keep the newest images in place of a reservoir, and explain the

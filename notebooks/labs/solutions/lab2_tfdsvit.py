@@ -13,8 +13,9 @@
 # | 4 | Send each image to a submodel | 15 |
 # | 5 | Change the rule, and compare fairly | 20 |
 #
-# Run the cells in order. Each exercise has a check that says what is wrong, and cells that need your
-# answer wait until it passes. Write down each prediction *before* you run the cell that tests it.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Run the
+# cells in order. Each exercise has a check that says what is wrong, and cells that need your answer
+# wait until it passes. Write down each prediction *before* you run the cell that tests it.
 #
 # We use small networks, so that a run takes seconds, and score on validation images, so that you can
 # explore freely. Expect lower accuracy than in the chapters.
@@ -340,6 +341,10 @@ if check_signal.passed:
     ax.set_title("triangles: just begun; circles: learnt")
     ax.grid(axis="y")
     show(fig, alt="Signals of each task before and after it is learnt. They fall.")
+
+# %% [markdown] tags=["answer"]
+# > **Answer.** Not quite. The highest circles of task 2 lie above the lowest triangles of task 5, so any γ
+# > makes a needless birth or lets a new batch pass. One near 40 separates most of them.
 
 # %% [markdown]
 # Choose a γ from the plot and put it in the next cell. Predict the number of submodels, then run it. Try a

@@ -13,8 +13,9 @@
 # | 4 | Put an interval on a difference | 15 |
 # | 5 | Run a fair comparison | 20 |
 #
-# Run the cells in order. Each exercise has a check that says what is wrong, and cells that need your
-# answer do nothing until it passes. Write down each prediction *before* you run the cell.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Run the
+# cells in order. Each exercise has a check that says what is wrong, and cells that need your answer
+# do nothing until it passes. Write down each prediction *before* you run the cell.
 
 # %% tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -121,7 +122,8 @@ check_agreement(agreement)
 # %% [markdown]
 # Predict what the table looks like for our experts, over all ten digits.
 
-# %%
+# %% tags=["hide-input"]
+# @title Code for the figure
 if check_agreement.passed:
     fig, ax = subplots(figsize=(4.6, 3.6))
     edges = (0.5, record.experts + 0.5)
@@ -211,6 +213,15 @@ if check_keep.passed:
     print(dict(enumerate(kept.bincount(minlength=10).tolist())))
 
 # %% [markdown]
+# **Discuss.** Were the digits that the first expert kept in balance? What would the next expert learn from
+# such a buffer?
+
+# %% [markdown] tags=["answer"]
+# > **Answer.** It keeps hardly any 0s or 1s, as intended, but the other digits come in very unequal numbers.
+# > How wrong an expert is about a class it has never met is an accident of its weights. An expert trained on
+# > that buffer would neglect the rare classes.
+
+# %% [markdown]
 # **Exercise 3.** A new expert borrows from its $k$ elders. Its mask is the softmax of $k$ learnt numbers
 # (Eq. S5). Return the elders' features weighted by the mask and summed, followed by the expert's own. `past`
 # has shape (n, k, D), `own` has shape (n, D), and the result has shape (n, 2D).
@@ -260,15 +271,6 @@ def combine(alpha, past, own):
 
 
 check_combine(combine)
-
-# %% [markdown]
-# **Discuss.** Were the digits that the first expert kept in balance? What would the next expert learn from
-# such a buffer?
-
-# %% [markdown] tags=["answer"]
-# > **Answer.** It keeps hardly any 0s or 1s, as intended, but the other digits come in very unequal numbers.
-# > How wrong an expert is about a class it has never met is an accident of its weights. An expert trained on
-# > that buffer would neglect the rare classes.
 
 # %% [markdown]
 # ## Part 3: Who answers (20 minutes)
@@ -457,10 +459,11 @@ if check_interval.passed:
 # in which equal bytes are.
 
 # %% [markdown] tags=["answer"]
-# > **Answer.** SEDEM's memory would hold all 4,000 images several times over. With those and four updates a
-# > batch, expect replay to catch up or pull ahead. Equal buffers are fair where *images* may not be kept, as
-# > with private data. Equal bytes are fair where the device is small. Neither method is better until the limit
-# > is named, and an interval that includes zero has not ranked them.
+# > **Answer.** The output above is for `FAIR` as it is handed out, with equal buffers. SEDEM's memory
+# > would hold all 4,000 images several times over. With those and four updates a batch, expect replay
+# > to catch up or pull ahead. Equal buffers are fair where *images* may not be kept, as with private
+# > data. Equal bytes are fair where the device is small. Neither method is better until the limit is
+# > named, and an interval that includes zero has not ranked them.
 
 # %% [markdown]
 # ## What to hand in
