@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 12. From digits to photographs
 #
-# Both methods work on digits. What happens when the classes are cats, ships and trucks?
+# TFDSViT and SEDEM both work on digits. What happens when the classes are cats, ships and trucks?
 #
 # CIFAR-10 has 50,000 training photographs of 32×32 pixels, in ten classes. Here are twenty from its
 # test set (Krizhevsky and Hinton, 2009).
@@ -89,7 +89,8 @@ Markdown(
 # %% [markdown]
 # Yet nothing has been forgotten. Told the true task, both score over 70%. So the experts are there,
 # and the wrong one is asked. This chapter finds out why, repairs one cause at a time, and shows what
-# each repair is worth. The repaired methods are the package's defaults on photographs.
+# each repair is worth. The repaired methods are the package's defaults on photographs, and
+# for SEDEM on all of MNIST too.
 #
 # ## Energy measures the photograph
 #
@@ -150,15 +151,16 @@ def trained(x, updates):
 
 
 def wins(model, rival):
-    """The percentage of the animals' crops, and of the vehicles', that go to `model`."""
+    """The percentages of the animals' and the vehicles' crops that `model` wins."""
     return [
         100 * (model(x) < rival(x)).float().mean().item() for x in (animals, vehicles)
     ]
 
 
 rival, lives = trained(vehicles, 100), [10, 30, 100, 300, 1000]
-shares = torch.tensor([wins(trained(animals, updates), rival) for updates in lives])
-assert shares[0, 0] < 35 and shares[-1, 1] > 75
+models = [trained(animals, updates) for updates in lives]
+shares = torch.tensor([wins(model, rival) for model in models])
+assert shares[0, 0] < 35 and shares[-1, 1] > 75 and shares[2, 0] > 50 > shares[2, 1]
 
 # %% tags=["hide-input"]
 # @title Code for the figure
@@ -177,12 +179,13 @@ show(
 )
 
 # %% [markdown]
-# With a short life it loses its own animals, and with a long one it takes the vehicles too. So every
-# autoencoder must be trained equally, and to convergence.
+# With a short life it loses its own animals, and with a long one it takes the vehicles too. Only at 100
+# updates, level with its rival, does it mostly win the right crops. So every autoencoder must be trained
+# equally. The safest way is to train each until it can improve no further.
 #
 # ## Solve it
 #
-# There is a way to make sure of both. Remove the hidden layers, so that the autoencoder is linear.
+# That can be done in one step. Remove the hidden layers, so that the autoencoder is linear.
 # Its best weights are then known (Baldi and Hornik, 1989). Let $\boldsymbol\mu$ be the mean of the
 # buffer, and let the $L$ rows of $V$ be its *principal axes*, the directions in which it varies most.
 # The code is $\mathbf{c} = V(\mathbf{x} - \boldsymbol\mu)$, and the energy is whatever that misses:
@@ -210,7 +213,7 @@ solved = Autoencoder(192, hidden=0, latent=16)
 solved.solve(animals)
 assert torch.allclose(solved(animals), ours, rtol=0.02, atol=0.01)
 
-stepped = trained(animals, 1000)(animals).mean()
+stepped = models[-1](animals).mean()
 print(f"mean energy: {ours.mean():.2f} solved, {stepped:.2f} after 1,000 updates")
 assert ours.mean() < stepped
 
@@ -218,6 +221,7 @@ assert ours.mean() < stepped
 # It takes a moment, and beats a thousand updates of the deeper network. The package solves each
 # autoencoder when its expert is frozen, and the newest whenever a prediction is wanted, so answers in
 # mid-stream are as fair as those at the end. It uses a code of 200, where the plain methods have 16.
+# It also solves on each photograph's mirror image, since a mirrored cat is still a cat.
 #
 # SEDEM's VAE can be solved too (Lucas and others, 2019). Give its decoder the variance $\sigma^2$, and
 # let $\lambda_i > \sigma^2$ be the buffer's variance along axis $i$. The loss of
@@ -248,8 +252,8 @@ assert ratio.min() > 1 and torch.allclose(vae(animals), loss, rtol=0.02)
 # ## SEDEM: one space for all experts
 #
 # (S7) compares VAEs that each model a different extractor's features. Those extractors start from
-# different random weights and then drift, so the bounds are about unrelated spaces. But an extractor
-# that cannot learn gives the knowledge mask nothing to borrow. We split it in two.
+# different random weights and then drift, so the bounds are about unrelated spaces. One fixed extractor
+# for all would cure that, but would give the knowledge mask nothing to borrow. So we split it in two.
 #
 # - A **trunk** of two convolutions is random, fixed, and shared by all experts. The VAEs read this.
 # - A **dense layer** above it belongs to one expert, and learns. The classifier and the mask read this.
@@ -277,8 +281,8 @@ assert torch.allclose(z, trunk(images), atol=1e-2)
 # ## TFDSViT: a ratio of energies
 #
 # Busyness raises an image's energy under every autoencoder alike, so a ratio cancels it. At each test,
-# hold out a fifth of the buffer, $H$, and solve the current autoencoder on the rest. Grow if even the
-# best frozen autoencoder does about as badly as that one, or worse:
+# hold out a fifth of the buffer, $H$, and solve the current autoencoder on the rest. Grow unless some
+# frozen autoencoder does clearly better on $H$ than that one:
 #
 # $$
 # \frac{\min_k E_k(H)}{E_{\text{current}}(H)} \ge 0.975. \tag{12.3}
@@ -301,6 +305,9 @@ mu, V, _ = solve(buffer[~held], learner.settings.selector_latent)
 best = min(model(buffer[held]).sum() for model in learner.selector.models[:-1])
 signal = best / linear_energy(buffer[held], mu, V).sum()  # Eq. (12.3)
 assert abs(signal - learner.expansion.signal) < 0.02 and signal > 1.2
+
+# %% [markdown]
+# Here are the two signals on CIFAR-10, in recorded runs. Move the slider from `plain` to `default`.
 
 
 # %% tags=["hide-input"]
@@ -329,7 +336,7 @@ slider(
 #
 # Here is the climb from each plain method to its default, as recorded runs on CIFAR-10 with seed 0.
 # Every rung keeps the changes before it. Routing by group is the diagnostic of
-# [chapter 11](11_who_answers.ipynb), and uses the true tasks.
+# [chapter 11](11_who_answers.ipynb), and uses the true tasks. The dashed line is the figure that the paper prints.
 
 # %% tags=["hide-input"]
 # @title Code for the sliders
@@ -360,7 +367,7 @@ def ladder_slider(method, paper):
     printed = float(COMPARISONS["split cifar10"].quoted[paper][method].split()[0])
 
     def draw(rung):
-        fig, (ax, below) = subplots(2, 1, figsize=(6.0, 5.2), height_ratios=(2.4, 1))
+        fig, (ax, below) = subplots(2, 1, figsize=(4.6, 5.2), height_ratios=(2.4, 1))
         record, rows = runs[method][rung], range(len(rungs))
         climbed = [runs[method][name] for name in rungs]
         ax.axhspan(rungs.index(rung) - 0.5, rungs.index(rung) + 0.5, color="#EEEEEE")
@@ -372,7 +379,7 @@ def ladder_slider(method, paper):
         ax.set_yticks(rows, [name.partition(":")[0] for name in rungs])
         ax.set(xlabel="accuracy (%)", xlim=(0, 100), ylim=(len(rungs) - 0.5, -0.5))
         below.bar(range(10), record.class_accuracy[-1], color="C2")
-        below.set_xticks(range(10), record.classes, rotation=40, ha="right")
+        below.set_xticks(range(10), record.classes, rotation=90)
         below.set(ylabel="per image (%)", ylim=(0, 100))
         fig.legend(loc="outside upper center", ncols=3)
         return fig, (
@@ -391,7 +398,7 @@ ladder_slider("sedem", "SEDEM")
 # expert's features, and sharing the convolutions is not enough. The leap, of about twenty points, comes
 # when all the VAEs read the trunk. Only then do the smaller changes pay.
 #
-# One of them needs a word. (S4) fills the buffer with the frozen experts' mistakes, so the agreement
+# The rung of *patient growth* lowers β, and needs a word. (S4) fills the buffer with the frozen experts' mistakes, so the agreement
 # sinks even within a task. At a high β, an expert is then frozen on little but those mistakes. At
 # 0.002, growth waits until the buffer holds a new task and almost nothing else.
 
@@ -408,7 +415,8 @@ ladder_slider("tfdsvit", "TFDSViT")
 # selector choose among them. That gains over ten points, but is no longer TFDSViT's selector, so it
 # is a variant: `settings={"selector": "trunk-vae"}`.
 #
-# Each rung is one seed, and seeds differ by two or three points, so trust only the large steps.
+# Each rung is one seed, so trust only the large steps. The defaults' seeds differ by two or three points.
+# Plain TFDSViT's differ by nine, and seed 0 is its best, which is why it starts above the mean given earlier.
 
 # %% tags=["hide-cell"]
 # @title Both ladders as tables, with their costs
@@ -429,6 +437,8 @@ assert s["default"] > s["patient growth"] > s["experts learn"] > s["VAE on the t
 assert t["default"] > t["wide code"] > t["relative energy"] > t["plain"]
 assert min(runs["tfdsvit"]["relative energy"].class_accuracy[-1]) < 10
 assert t["variant: VAE on a trunk"] > t["default"] + 10
+seeds = [record.accuracy for record in plain["tfdsvit"].records()]
+assert seeds[0] == max(seeds) and 8 < max(seeds) - min(seeds) < 10
 
 # %% [markdown]
 # [Chapter 14](14_full_runs.ipynb) sets the defaults beside the papers' tables.

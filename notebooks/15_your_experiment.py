@@ -109,7 +109,7 @@ for label, (name, column) in enumerate(zip(names, axes.T, strict=True)):
 show(fig, alt="Two training images from each class, under the class's name.")
 
 # %% [markdown]
-# Always look at what was loaded. Then run the two methods that tell you whether there is a problem to
+# Always look at what was loaded. Then make the two runs that tell you whether there is a problem to
 # solve: fine-tuning on the split stream, and the same on a shuffled one. Until the very end we score
 # **validation** images, which are held out of the training set.
 
@@ -129,10 +129,16 @@ show(
     alt="Each class's accuracy along the stream. Each pair is learnt and then lost.",
 )
 display(
-    Markdown(", ".join(f"{k}: **{r.accuracy:.1f}%**" for k, r in first.items()) + ".")
+    Markdown(
+        f"Fine-tuning scores **{first['split'].accuracy:.1f}%** on the split stream, "
+        f"and **{first['shuffled'].accuracy:.1f}%** on the shuffled one."
+    )
 )
 
 # %% [markdown]
+# The gap between the two is what forgetting costs, and so what a method can hope to win back. If both
+# are low, the trouble is the network or the data, and not the order.
+#
 # ## Write a method
 #
 # Here is an idea. Replay's output layer leans towards the newest classes, because it sees them most.
@@ -140,7 +146,8 @@ display(
 # mean in feature space, as iCaRL does.
 #
 # A method is a subclass of `tfcl.Learner`. It gets uint8 images and their labels, a batch at a time,
-# and nothing else.
+# and nothing else. It inherits three helpers: `build` and `build_memory` make networks and buffers that
+# follow the seed, and `descend` takes an optimiser's step and counts it.
 
 
 # %%
@@ -225,9 +232,11 @@ for name, method, fixed in (("mine", MeanReplay, {}), ("er", "er", {"network": "
     print(f"{name}:", dict(zip(RATES, tuning["accuracy"].round(1), strict=True)))
 
 # %% [markdown]
+# If the best value is at an end of the grid, a real study widens the grid before it goes on.
+#
 # **Then score the test set once**, with the settings fixed and fresh seeds. Include the
-# methods that could make your idea unnecessary. To save time we leave these two small and untuned. Before you
-# claim to beat one, give it as many tries as your own.
+# methods that could make your idea unnecessary, here `sedem` and `patch-lda`. To save time we leave those
+# two small and untuned. Before you claim to beat one, give it as many tries as your own.
 
 # %%
 methods = best | {"sedem": {"budget": "slider"}, "patch-lda": {"size": "small"}}
@@ -245,14 +254,15 @@ results[["seeds", "accuracy", "low", "high", "MB", "updates"]].round(1)
 # the table as CSV and LaTeX. Run the cell again and our methods are not repeated. Yours is, since you
 # may have edited it. `jobs=2` uses two cores, and [a sweep can use a cluster](../book/reference/cli.md).
 #
-# What may we claim? Where two intervals overlap, the table does not rank the methods. They share
-# their seeds, so you can put an interval on the difference, as [lab 3](labs/lab3_sedem.ipynb) does. And
-# however our idea does against `er`, `patch-lda` does at least as well on these shapes, with no
-# gradient step at all. That belongs in the report too.
+# What may we claim? The intervals of our idea and of `er` overlap, so the table does not rank them. They
+# share their seeds, so you can put an interval on the difference, as [lab 3](labs/lab3_sedem.ipynb) does. And
+# `patch-lda` does at least as well as either on these shapes, with no gradient step at all. That belongs
+# in the report too.
 
 # %% tags=["hide-cell"]
-# @title A check of that last claim
+# @title A check of those claims
 if FOLDER == SHAPES:
+    assert results["low"][["mine", "er"]].max() < results["high"][["mine", "er"]].min()
     assert results["accuracy"]["patch-lda"] > results["accuracy"].max() - 0.5
 
 # %% [markdown]
@@ -268,7 +278,7 @@ if FOLDER == SHAPES:
 # $$
 #
 # A rule is a subclass of `ExpansionRule`. Its `screen` sees each batch before any training, and
-# returns the images to learn from.
+# returns the images to learn from. We will set $\tau = 3$.
 
 # %%
 from tfcl_lite.parts import ExpansionRule
@@ -301,17 +311,20 @@ print(plots.outcome(trial))
 
 if FOLDER == SHAPES:  # the signal is usually about 1, as we reasoned
     assert 0.5 < statistics.median(trial.signal) < 2
+    assert len(trial.births) > len(trial.boundaries)
 
 # %% tags=["hide-input"]
 # @title Code for the figure
 show(
     plots.growth(trial),
-    alt="The new signal stays near one inside each task, and jumps at the boundaries.",
+    alt="The new signal scatters about one. It crosses the threshold at both "
+    "boundaries, and also inside the second task.",
 )
 
 # %% [markdown]
 # Look at the signal before you look at the accuracy. It tells you whether the rule does what you
-# meant. Here it hovers near 1, as we reasoned, but its stray peaks come close to those of real changes.
+# meant. Here it hovers near 1, as we reasoned, and it finds both boundaries. But its stray peaks are as high as
+# those of real changes, so it also grows within a task. Exercise 1 makes a start on that.
 #
 # The other two parts are swapped in the same way: a `Memory` writes `choose`, and a `Selector`
 # writes `scores`. See [the API](../book/reference/api.md#parts-of-your-own).
@@ -319,7 +332,8 @@ show(
 # ## A model that goes on learning
 #
 # An experiment ends, but a model in use does not. `tfcl.learn` keeps one in a file, and teaches it one
-# folder after another. Classes are matched by their folders' names. Here Monday brings three of our shapes
+# folder after another. Its method is `patch-lda` unless you name another, and classes are matched by
+# their folders' names. Here Monday brings three of our shapes
 # and Tuesday the other three, and ten images of each are kept back.
 
 # %% tags=["hide-cell"]
@@ -344,7 +358,8 @@ assert right.min() >= 0.8  # Monday's classes too
 print(right.to_dict())
 
 # %% [markdown]
-# [`tfcl learn` and `tfcl predict`](../book/reference/cli.md) do the same from a terminal.
+# Those are the shares of each class that it gets right. Monday's classes have survived Tuesday.
+# `tfcl learn` and `tfcl predict` do the same [from a terminal](../book/reference/cli.md).
 #
 # ## Before you believe it
 #
@@ -354,7 +369,7 @@ print(right.to_dict())
 # | Was anything chosen on the test set? | Explore with `score_on="validation"`. |
 # | Is each image scored alone? | Run `tfcl.check`. |
 # | Did the rivals get equal tuning, memory and updates? | Print the costs beside the accuracy. |
-# | Does it survive another stream? | Try `stream="fuzzy"`, `"recurring"` and `"domain"`. |
+# | Does it survive another stream? | Try `stream="fuzzy"`, `"recurring"` and `"domain"`, and those of [chapter 17](17_no_tasks.ipynb). |
 # | Does each part earn its place? | Remove it, and run it alone. |
 #
 # ## Summary

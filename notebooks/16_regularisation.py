@@ -83,13 +83,14 @@ assert careful.accuracy < 27
 # $$
 #
 # Each weight is tied to its anchor by a spring. Important weights have stiff springs, and the others
-# are left free to learn. The methods differ in how they measure importance.
+# are left free to learn. The *strength* $\lambda$ scales them all. The methods differ in how they measure importance.
 #
 # ### EWC: which weights do the answers depend on?
 #
 # EWC uses the *Fisher information*: the mean squared slope of the log-probability of a label that is
 # drawn from the network's own prediction. It is large if a small change of the weight would change
-# the predictions. *Online* EWC keeps one running total, and may let it fade by a factor $\gamma$:
+# the predictions. *Online* EWC keeps one running total, and may let it fade by a factor $\gamma$, which has
+# nothing to do with TFDSViT's threshold:
 #
 # $$
 # F_i = \mathbb{E}_x \sum_c p_c(x) \Big( \frac{\partial \log p_c(x)}{\partial \theta_i} \Big)^2,
@@ -285,8 +286,8 @@ slider(
 # never learnt, and the score is about half of replay's.
 #
 # Here are recorded runs of all three, with the full-sized network. The *permuted* stream gives each
-# task its own shuffle of the pixels. Backward transfer, defined below, is the change in a task's
-# accuracy after the stream has left it.
+# task its own shuffle of the pixels. Backward transfer is the change in a task's accuracy after the
+# stream has left it. The last row, `der++`, is a kind of replay that we come to below.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -329,7 +330,7 @@ for scores in (turned, shuffled):
 # The permuted stream is a warning. Its tasks are so short, and interfere so little, that fine-tuning
 # forgets only five points. The same springs then cost more in learning than they save, and EWC and SI
 # end *below* it. A strength has to suit its stream, which a learner cannot see in advance. Replay with 200
-# images beats all three on both. († marks a method that was told the boundaries.)
+# images beats all three on both.
 #
 # ## Why they fail when classes arrive in turn
 #
@@ -377,7 +378,7 @@ show(
 # %% [markdown]
 # They can still tell a 0 from a 1. What they cannot do is tell a 0 from an 8, and that is not something
 # they forgot. *They never knew it.* No batch held both, and while the 8s arrived, "always say 8 or 9"
-# cost nothing. By Eq. (1.2), each of those batches raises the new logits and lowers the old ones, on
+# cost nothing. That is the dark band on the right, where the last two outputs win for every digit. By Eq. (1.2), each of those batches raises the new logits and lowers the old ones, on
 # features that old images share. The regularisers do not stand in the way:
 #
 # - **LwF** compares the old logits only with each other. Lower them all by the same amount, and
@@ -399,6 +400,8 @@ print("Fisher information of each output:", to_numpy(by_output).round(2))
 assert by_output[:2].mean() > 3 * by_output[2:].mean()
 
 # %% [markdown]
+# After the 0s and 1s, those two outputs hold most of the importance, and the other eight are nearly free.
+#
 # When only the domain changes, every batch sets all ten classes against each other. There is then no
 # missing comparison, only old knowledge to protect, and that is a regulariser's job.
 #
@@ -407,7 +410,8 @@ assert by_output[:2].mean() > 3 * by_output[2:].mean()
 # The missing comparison needs old images. *Dark experience replay* (DER++) keeps a reservoir, as in
 # [chapter 3](03_replay.ipynb), and stores with each image the logits $z$ that the network gave it on
 # arrival. The buffer is then the teacher, and no boundary is needed. Each step draws two batches from
-# it, one for the logits and one for the labels. This is the paper's Eq. 6:
+# it: images $x'$ with their logits $z'$, and images $x''$ with their labels $y''$. For a network $f_\theta$ and
+# two weights $\alpha$ and $\beta$, the paper's Eq. 6 is
 #
 # $$
 # \mathcal{L} = \mathcal{L}_B + \alpha \, \mathbb{E} \, \lVert z' - f_\theta(x') \rVert^2
@@ -438,10 +442,10 @@ assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
 # > **Departure from the paper.** We average the squared error over the classes, as its code does. We
 # > also divide the loss by $1 + \beta$, so that a gain over `er` is not just a longer step.
 #
-# Here is all of Split MNIST, beside Table 4 of the DER++ paper (Buzzega et al., 2020). Its protocol is
+# Here is all of Split MNIST, beside Table 4 of the DER++ paper (Buzzega and others, 2020). Its protocol is
 # ours, one pass in batches of ten, but its network is 100 units wide, its regularisers are told the
-# boundaries, and it has no buffer of 2,000. The last row takes its network, its buffer of 500
-# and its settings.
+# boundaries, and its buffers are of other sizes than our 2,000. So the last row takes its network,
+# its buffer of 500 and its settings.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -502,7 +506,7 @@ show(
 )
 
 # %% [markdown]
-# The old task plunges, and then climbs most of the way back. De Lange et al. (2023) call this the
+# The old task plunges, and then climbs most of the way back. De Lange and others (2023) call this the
 # *stability gap*. At the change, the new images have a large loss and a large gradient. The old ones are
 # already fitted, so their gradient is small, and they push back only once the damage is done. A learner that
 # is in use while it learns gives its worst answers just then, and a score at the task's end never shows it.
@@ -574,7 +578,6 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 # %% [markdown]
 # DER++ has shallower dips, and still has some. A record's `worst_case_accuracy` knows only the moments
 # at which the learner was scored, so compare it between runs with the same `eval_every`.
-# [The reference page](../book/reference/regularisers.md) has the four methods' settings and sources.
 #
 # ## Summary
 #
@@ -584,8 +587,11 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 #   the strength must suit the stream.
 # - When classes arrive in turn they keep the distinctions within each task, and never learn those
 #   between tasks. The score is that of fine-tuning.
-# - DER++ distils on stored images. It needs no boundaries, and improves on plain replay.
+# - DER++ distils on stored images. It needs no boundaries, and beats plain replay on split and rotated digits.
 # - Even replay forgets sharply for a while after a change. Only frequent scoring shows it.
+#
+# **Sources.** The [bibliography](../book/reference/bibliography.md) has the papers, and
+# [the reference page](../book/reference/regularisers.md) the four methods' settings.
 #
 # ## Exercises
 #
@@ -644,7 +650,7 @@ def merge_springs(anchors, importances):
 check_merge(merge_springs)
 
 # %% [markdown]
-# Online EWC keeps the newest anchor instead of this mean, since the newest weights were already
+# Online EWC does not merge its anchors in this way. It keeps the newest, since the newest weights were already
 # learnt under the pull of the older springs.
 #
 # **Exercise 2.** Take one weight at a distance $d$ from its anchor, with no other loss, and let

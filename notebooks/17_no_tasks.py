@@ -67,7 +67,8 @@ show(
 # digit and forgotten it again. We set κ = 1 in Eq. (13.5), so that the experts must answer for
 # themselves. Otherwise the selector, which cannot forget, would hide the failure.
 #
-# This chapter builds five streams that are less tidy than the split one, and mends the rule.
+# This chapter builds that stream, and two more that are less tidy than the split one. It then mends
+# the rule, and ends with two streams on which growing pays.
 #
 # ## Classes that rise and fall
 #
@@ -131,6 +132,9 @@ slider(
 )
 
 # %% [markdown]
+# A vertical slice is the mixture of digits at one moment. At the default width it changes a little with
+# every batch, and never all at once.
+#
 # ## Stretches of random sizes
 #
 # Split MNIST is tidy in other ways too. Each task brings exactly two classes, and no class is ever
@@ -230,17 +234,18 @@ slider(
 
 # %% [markdown]
 # A reservoir is a fair sample of the stream, so it is as lopsided as the stream is. At $\rho = 100$
-# the rarest class has four images in all, and may have none in the buffer.
+# the rarest class has four images in all, and may have none in the buffer. The balanced buffer of
+# [chapter 3](03_replay.ipynb) is made for this.
 #
 # ## A witness that cannot learn
 #
-# Why did the surprise rule fail? It asks whether the expert does worse *than it did just now*. When
+# Back to the Gaussian schedule. Why did the surprise rule fail there? It asks whether the expert does worse *than it did just now*. When
 # a class creeps in, the first few images are surprises, but too few to count. The expert learns from
 # them, and by the time that the class is common it is no surprise at all. The yardstick moves
 # with the thing that it measures.
 #
 # So hold the yardstick still. When an expert has seen 200 images, copy it. The copy, its
-# **witness**, is never trained. Its losses on the next 100 images are its record. From then on it
+# **witness**, is never trained. Its losses on the next 100 images are its record of losses. From then on it
 # takes the test of Eq. (13.1), and we add up its $h'$ surprises among $n$ images as before:
 #
 # $$
@@ -296,28 +301,28 @@ show(
 # its expert. An abrupt change is dealt with before it gets that far, so on split, recurring and
 # domain digits the two rules give the same births. The price is one more copy of one expert, and one more forward pass.
 #
-# These are recorded runs, all with κ = 1.
+# These are recorded runs, all with κ = 1. Each row names its rule, and `never` keeps a single expert.
 
 # %% tags=["hide-input"]
 # @title Code for the tables
 for name in ("mnist-5k", "mnist"):
     rows = {
-        f"{c.stream}: {c.method}, {c.settings['expansion']}": c
-        for c in STUDIES["no-tasks"]
+        f"{c.stream}, {c.method}: {c.settings['expansion']}": c
+        for c in sorted(STUDIES["no-tasks"], key=lambda c: c.stream)
         if c.data == name and c.settings
     }
-    columns = ["selector_accuracy", "submodels", "state_bytes", "cpu_seconds"]
-    display(Markdown(f"**{name}**\n\n" + table(dict(sorted(rows.items())), columns)))
+    columns = ["submodels", "selector_accuracy", "state_bytes", "cpu_seconds"]
+    display(Markdown(f"**{name}**\n\n" + table(rows, columns)))
 
     for many in rows.values():
         if many.settings["expansion"] == "drift" and many.records():
             one = many.with_settings(expansion="never")
-            assert mean(one) + 10 < mean(many) < mean(many, "selector_accuracy")
+            assert mean(one) + 20 < mean(many) < mean(many, "selector_accuracy")
 
 # %% [markdown]
 # On the Gaussian schedule, `surprise` is no better than never growing. On Si-Blurry it does grow,
 # since the changes are abrupt, but a change that comes soon after a birth can slip past it. The witness
-# then gives a second chance. On both streams the routed experts end well over ten points above a single one.
+# then gives a second chance. On both streams the routed experts end tens of points above a single one.
 #
 # Keep that gain in proportion. The single expert has only its newest images to rehearse. The routed ones
 # owe much to the selector, which has narrowed the choice to a few classes before they speak. And
@@ -325,7 +330,8 @@ for name in ("mnist-5k", "mnist"):
 #
 # ## The same digits, seen differently
 #
-# The last two streams do have tasks, but no task brings a new label. Each has a fifth of the images
+# The last two streams are those on which [chapter 16](16_regularisation.ipynb) tried its regularisers. They do
+# have tasks, but no task brings a new label. Each has a fifth of the images
 # of every class. In the **permuted** stream, each task after the first moves the pixels by a fixed
 # permutation of its own. In the **rotated** stream, each is turned 40° further than the last. Every
 # test image is scored in all five views.
@@ -361,7 +367,7 @@ slider(
 )
 
 # %% [markdown]
-# In chapter 13 the experts added nothing to their selector. Is that so here? These are single recorded runs on
+# On the split streams of chapter 13, growing gained nothing over `patch-lda`. Is that so here? These are single recorded runs on
 # `mnist-5k`, with default settings. `patch-lda` has twice as many filters as the selector.
 
 # %% tags=["hide-input"]
@@ -378,7 +384,7 @@ for kind in ("permuted", "rotated"):
     assert abs(mean(grown) - mean(grown, "selector_accuracy")) < 0.5
 
 # %% [markdown]
-# Here, at last, growing wins. But look at the column for the selector alone: it has nearly all of the
+# Here growing wins, by about two points. But look at the column for the selector alone: it has nearly all of the
 # gain, without asking any network.
 #
 # `patch-lda` describes a class by one Gaussian. A 7 in five views is five clusters, and their mean
