@@ -1,42 +1,50 @@
 format: jb-book
 root: book/index
 parts:
-  - caption: The problem
+  - caption: "Start here: why networks forget"
     chapters:
       - glob: notebooks/0[1-3]_*
-  - caption: TFDSViT
+  - caption: "TFDSViT: grow on new images"
     chapters:
       - glob: notebooks/0[4-6]_*
-  - caption: SEDEM
+  - caption: "SEDEM: grow on new answers"
     chapters:
       - glob: notebooks/0[7-9]_*
       - glob: notebooks/10_*
-  - caption: Evidence
+  - caption: What really works
     chapters:
-      - glob: notebooks/1[1-5]_*
+      - glob: notebooks/1[1-4]_*
+  - caption: Your turn
+    chapters:
+      - glob: notebooks/15_*
   - caption: The wider field
     chapters:
       - glob: notebooks/1[6-9]_*
-  - caption: Classroom
+  - caption: For a course
     chapters:
       - glob: book/teaching
       - glob: notebooks/labs/*
       - glob: book/assignment
       - glob: notebooks/labs/solutions/*
-  - caption: Reference
+  - caption: Appendices
     chapters:
       - glob: book/reference/notation
       - glob: book/reference/equations
       - glob: book/reference/departures
+      - glob: book/reference/results
+      - glob: book/reference/bibliography
+  - caption: "Manual: the methods"
+    chapters:
       - glob: book/reference/methods
       - glob: book/reference/baselines
       - glob: book/reference/regularisers
-      - glob: book/reference/results
+      - glob: book/reference/pretrained
+  - caption: "Manual: the package"
+    chapters:
       - glob: book/reference/data
-      - glob: book/reference/speed
-      - glob: book/reference/api
       - glob: book/reference/cli
+      - glob: book/reference/api
       - glob: book/reference/formats
+      - glob: book/reference/speed
       - glob: book/reference/publishing
-      - glob: book/reference/bibliography
       - glob: book/reference/*
