@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
-from tools import defaults
+from tfcl_lite.methods.baselines import BASELINES
+from tools import defaults, pages, project
 
 
 def test_a_default_in_a_sentence_is_the_same_on_all_data():
@@ -13,3 +16,30 @@ def test_a_table_of_changes_leaves_out_what_is_as_in_the_plain_method():
     authors, plus = defaults.changes("tfdsvit", "authors"), defaults.changes("sedem-plus")
     assert "| `updates` | 930 | 930 | 200 | 200 |" in authors and "`blocks`" not in authors
     assert "| `expansion` | surprise |" in plus and "`features`" not in plus
+
+
+def test_a_baselines_defaults_are_those_that_replay_does_not_share():
+    assert defaults.own("mir") == "**Defaults:** `candidates=50`."
+    gem = defaults.own("gem")
+    assert "`margin=0.5`" in gem and "| `replayed` | 100 | 100 | 20 | 20 |" in gem
+    assert "buffer_size" not in gem and defaults.own("er-aug") == ""
+
+
+def test_the_reference_generates_every_baselines_defaults_and_types_none():
+    text = "".join(p.read_text("utf-8") for p in (project.ROOT / "book/reference").glob("*.md"))
+    shown = set(re.findall(r'tools\.defaults\.own\("(.+?)"\)', text))
+    with_another = {"er-aug-gmed", "mir-gmed", "cope-ce"}  # their sections name their settings
+    assert {name for name in BASELINES if defaults.own(name)} - shown == with_another
+    assert re.findall(r"`\w+`(?: \(.\))? = [\d−]", text) == []
+
+
+def test_defaults_of_arguments_streams_and_profiles():
+    assert defaults.argument("cli.sweep", "seeds") == "`3`"
+    assert defaults.stream("rotated") == "`tasks=5`, `degrees=40`"
+    assert defaults.profile("cifar100") == "`cifar100` | 5,000 | yes"
+
+
+def test_a_row_of_a_study_names_only_the_settings_that_set_it_apart():
+    plain, larger = (pages.study(name, "cifar10", "mnist-cifar10") for name in ("plain", "larger"))
+    assert "| fuzzy cifar10: `sedem` |" in plain and "cifar100" not in plain
+    assert "| mnist-cifar10: `er`, network=mlp, width=2900 |" in larger

@@ -42,7 +42,9 @@ def test_the_chapters_import_only_public_names():
     page = (project.ROOT / "book/reference/api.md").read_text("utf-8")
     public = set(re.findall(r":: (tfcl_lite[\w.]+)", page))
     public |= {f"tfcl_lite.{name}" for name in (*tfcl.__all__, "results")}
-    for module, names in re.findall(r"^\| `(tfcl_lite[\w.]+)` \|([^|]+)", page, re.MULTILINE):
+    tables = page.partition("## What the chapters import")[2]
+    for inner, names in re.findall(r"^\| `([\w.]+)` \|([^|]+)", tables, re.MULTILINE):
+        module = "tfcl_lite." + inner.removeprefix("tfcl_lite.")
         for name in re.findall(r"`(\w+)`", names):
             assert hasattr(importlib.import_module(module), name), f"{module} has no {name}"
             public.add(f"{module}.{name}")

@@ -28,27 +28,27 @@ def defaults(method: str, names: str) -> str:
 
 
 def name_of(cell: Cell, among: list[Cell]) -> str:
-    """A cell's method, and whatever else tells it from the others."""
-    words = [f"`{cell.method}`"]
-    for part in ("data", "stream"):
-        if len({getattr(other, part) for other in among}) > 1:
-            words.append(getattr(cell, part))
-    changes = cell.settings | cell.stream_options
-    return ", ".join(words + [f"{name}={value}" for name, value in changes.items()])
+    """A cell's data, stream and method, and the settings that tell it from the others."""
+    place = cell.data if cell.stream == "split" else f"{cell.stream} {cell.data}"
+    changes = [other.settings | other.stream_options for other in (cell, *among)]
+    own = [f"{k}={v}" for k, v in changes[0].items() if any(c.get(k) != v for c in changes)]
+    return ", ".join([f"{place}: `{cell.method}`", *own])
 
 
-def study(name: str) -> str:
-    cells = STUDIES[name]
+def study(name: str, *data: str) -> str:
+    """A study's runs: all of them, or those on the named data sets."""
+    cells = [cell for cell in STUDIES[name] if not data or cell.data in data]
     columns = ["submodels", "parameters", "state_bytes", "updates", "cpu_seconds"]
     return table({name_of(cell, cells): cell for cell in cells}, columns)
 
 
 def coverage() -> str:
-    """How much of each study has been run."""
+    """How much has been run of each study that is not complete."""
     rows = []
     for name, cells in STUDIES.items():
         done = sum(min(len(cell.records()), cell.seeds) for cell in cells)
-        rows.append([f"`{name}`", f"{done} of {sum(cell.seeds for cell in cells)}"])
+        if done < (planned := sum(cell.seeds for cell in cells)):
+            rows.append([f"`{name}`", f"{done} of {planned}"])
     return markdown(["Study", "Runs recorded"], rows)
 
 
