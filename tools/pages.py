@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from tfcl_lite.data import Spec
 from tfcl_lite.experiment.tables import pool
+from tfcl_lite.methods.new_classes import OPEN_METHODS
 from tfcl_lite.methods.registry import resolve_settings
 from tfcl_lite.results import COMPARISONS, STUDIES, Cell, table
 from tfcl_lite.results.plan import PAPERS, PLUS
@@ -25,6 +26,11 @@ def defaults(method: str, names: str) -> str:
     values = [asdict(resolve_settings(method, spec)) for spec in SPECS]
     rows = [[f"`{name}`", *(str(value[name]) for value in values)] for name in names.split()]
     return markdown([f"`{method}`", *(spec.name for spec in SPECS)], rows)
+
+
+def open_methods() -> str:
+    """The methods that `tfcl learn` accepts."""
+    return ", ".join(f"`{method}`" for method in OPEN_METHODS)
 
 
 def name_of(cell: Cell, among: list[Cell]) -> str:
