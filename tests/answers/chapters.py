@@ -263,4 +263,13 @@ ANSWERS = {
             "no square": lambda t, n, w: (-(t - torch.arange(n)).abs() / 2 / w**2).softmax(0),
         },
     ),
+    "18": Answers(
+        [lambda m: (m, -(m * m).sum(1) / 2), lambda m: [2 * m, -(m.norm(dim=1) ** 2)]],
+        {
+            "no half": lambda m: (m, -(m * m).sum(1)),
+            "no square": lambda m: (m, -m.norm(dim=1) / 2),
+            "the wrong sign": lambda m: (m, (m * m).sum(1) / 2),
+            "cosine similarity": lambda m: (F.normalize(m), torch.zeros(len(m))),
+        },
+    ),
 }

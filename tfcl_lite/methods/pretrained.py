@@ -48,7 +48,7 @@ class PretrainedLDA(Learner):
 class PretrainedReplaySettings(WithBackbone):
     buffer_size: int = number(2000, 1)
     replayed: int = number(100)  # stored features per step; 0 makes it fine-tuning
-    learning_rate: float = number(0.01)
+    learning_rate: float = number(0.064)
 
 
 class PretrainedReplay(Learner):
@@ -65,7 +65,7 @@ class PretrainedReplay(Learner):
 
     @classmethod
     def defaults(cls, spec: Spec, chosen: dict[str, Any]) -> dict[str, Any]:
-        return {"buffer_size": spec.buffer_size} | spec.tuned("pretrained-er")
+        return {"buffer_size": spec.buffer_size}
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         z = features = self.backbone(x)
@@ -116,8 +116,7 @@ class PretrainedExperts(Growing):
 
     @classmethod
     def defaults(cls, spec: Spec, chosen: dict[str, Any]) -> dict[str, Any]:
-        usual = {"buffer_size": spec.buffer_size, "transfer": False, "expert_weight": 0.5}
-        return usual | spec.tuned("pretrained-experts")
+        return {"buffer_size": spec.buffer_size, "transfer": False, "expert_weight": 0.5}
 
     def add_expert(self) -> None:
         self.selector.add_expert(self)  # first, as an adapter needs the backbone's width

@@ -1,0 +1,394 @@
+# %% [markdown]
+# # 18. Standing on a pretrained network
+#
+# Every learner so far began knowing nothing, and had to learn to see while the stream went by. Few
+# people work that way now. They download a network that has already seen millions of photographs,
+# and freeze it. If its weights never change, is there anything left to forget?
+#
+# Here are two recorded runs on CIFAR-100. Both read the same frozen network, and each puts one
+# linear layer on top.
+
+# %%
+import torch
+import torch.nn.functional as F
+from IPython.display import Markdown, display
+
+import tfcl_lite as tfcl
+from tfcl_lite.data import Spec
+from tfcl_lite.exercises import Check, expect
+from tfcl_lite.figures import plots, show, slider, subplots, use_style
+from tfcl_lite.figures.photographs import cifar10_sample
+from tfcl_lite.methods.pretrained import Adapter
+from tfcl_lite.parts.backbone import Backbone
+from tfcl_lite.parts.lda import StreamingLDA
+from tfcl_lite.results import mean, table
+from tfcl_lite.results.plan import PRETRAINED
+
+use_style()
+torch.manual_seed(0)
+descent, sums = (PRETRAINED["cifar100"][name] for name in ("linear head", "LDA"))
+assert mean(descent) + 30 < mean(sums)
+
+# %% tags=["hide-input"]
+# @title Code for the figure
+show(
+    plots.accuracy_curves({"gradient descent": descent.records(), "LDA": sums.records()}),
+    alt="Accuracy on the classes met so far, over twenty tasks. The layer that is trained by "
+    "gradient descent falls far below LDA, which ends near 80%.",
+)
+
+# %% [markdown]
+# There is. The last layer can forget all by itself: each step raises the scores of the classes that
+# are present, and lowers the rest. But the other line shows that the features held the answer all
+# along. This chapter is about what to put on top of them, and what the result then means.
+#
+# ## Features, once
+#
+# The frozen network is called a **backbone**. Ours is DINOv2's smallest vision transformer (Oquab
+# and others, 2024), which has 21 million weights and was trained without labels. We enlarge an image
+# to 126×126, and the network cuts it into $P = 81$ patches. As in [chapter 4](04_expert.ipynb), each
+# patch becomes a vector, called a *token*. One more, the *class token* $\mathbf{t}_0$, gathers from them all. Our feature
+# joins it to the mean of the others, as they leave the last block:
+#
+# $$
+# \mathbf{z} = \Big[\, \mathbf{t}_0,\ \frac{1}{P} \sum_{i=1}^{P} \mathbf{t}_i \,\Big]. \tag{18.1}
+# $$
+#
+# The next cell needs the library `timm`, which Colab has, and downloads about 90 MB. Without either it
+# says so, and the rest of the chapter runs all the same.
+
+# %%
+NAME = "vit_small_patch14_dinov2.lvd142m"
+photos, names = cifar10_sample()  # (20, 3, 32, 32)
+try:
+    backbone = Backbone(NAME, side=126)
+except OSError as error:
+    backbone = None
+    print("Equation (18.1) and the picture after it are left out.", error)
+
+if backbone:
+    import timm
+
+    vit = timm.create_model(NAME, pretrained=True, img_size=126).eval()
+    colour, spread = (torch.tensor(vit.pretrained_cfg[k]) for k in ("mean", "std"))
+    x = F.interpolate(photos / 255, size=126, mode="bicubic", antialias=True)
+    x = (x.clamp(0, 1) - colour[:, None, None]) / spread[:, None, None]
+    with torch.no_grad():
+        t = vit.forward_features(x)  # (20, 1 + 81, 384)
+    z = torch.cat([t[:, 0], t[:, 1:].mean(dim=1)], dim=1)  # Eq. (18.1): (20, 768)
+    assert torch.allclose(z, backbone(photos), atol=1e-2)
+
+# %% tags=["hide-input"]
+# @title Code for the figure
+if backbone:
+    rows, right = {"a photograph": torch.arange(20)}, {}
+    for space, points in (("pixels", photos.flatten(1).float()), ("features", z)):
+        nearest = torch.cdist(points, points).fill_diagonal_(torch.inf).argmin(dim=1)
+        right[space] = sum(names[i] == names[j] for i, j in enumerate(nearest))
+        rows[f"nearest in {space}: {right[space]} of 20 in its class"] = nearest
+    assert right["features"] >= right["pixels"] + 6
+
+    fig, axes = subplots(3, 1, figsize=(6.4, 3.3))
+    for ax, (title, picks) in zip(axes, rows.items(), strict=True):
+        ax.imshow(torch.cat(list(photos[picks[:8]]), dim=2).permute(1, 2, 0).numpy())
+        ax.set_title(title, loc="left")
+        ax.axis("off")
+    show(
+        fig,
+        alt="Eight of twenty photographs, each above its nearest neighbour in pixels and in "
+        "features. In pixels the colours match. In features the subjects mostly do.",
+    )
+
+# %% [markdown]
+# In pixels, a photograph is near others of the same colours. In features, it is near others of the same
+# thing, although we have given no label yet. Most of the problem has been solved before the stream begins.
+#
+# The backbone is also nearly all of the cost. But it is frozen, so an image's feature never changes.
+# `Backbone` keeps each one on disk, under a hash of the image, the weights and the resizing. A second
+# method or seed on the same data then takes seconds.
+#
+# ## Three heads made of sums
+#
+# What sits on the backbone is called a **head**. The simplest keeps the mean feature
+# $\boldsymbol\mu_c$ of each class, and answers with the **nearest mean**:
+#
+# $$
+# \hat y = \arg\min_c \lVert \mathbf{z} - \boldsymbol\mu_c \rVert^2. \tag{18.2}
+# $$
+#
+# A new class changes no old mean, so the order of arrival cannot matter. But plain distance trusts
+# every direction alike, even one in which the images of a class vary wildly. **LDA**, Eq. (13.4) of
+# [chapter 13](13_beyond.ipynb), corrects for that with the covariance. Shrink the covariance all the
+# way to a sphere, and with classes of equal size it is the nearest mean again.
+#
+# Heads do not care where their features come from. So that these cells need no download, we try them
+# on the raw pixels of digits.
+
+# %%
+data = tfcl.load("mnist-5k")
+train, test = (x.flatten(1) / 255 for x in (data.x_train, data.x_test))  # (N, 784)
+
+
+def streamed(embed, shrinkage):
+    """The labels that LDA gives the test images, after the classes have come in turn."""
+    lda = StreamingLDA(embed(test[:1]).shape[1], shrinkage, "cpu")
+    for rows in data.y_train.argsort().split(100):
+        lda.update(embed(train[rows]), data.y_train[rows])
+    return lda.scores(embed(test)).argmax(dim=1)
+
+
+def percent(labels):
+    return 100 * (labels == data.y_test).float().mean().item()
+
+
+mu = torch.stack([train[data.y_train == c].mean(dim=0) for c in range(10)])  # (10, 784)
+nearest = torch.cdist(test, mu).argmin(dim=1)  # Eq. (18.2)
+assert (nearest == streamed(lambda z: z, shrinkage=1)).float().mean() > 0.995
+
+linear = percent(streamed(lambda z: z, shrinkage=0.1))
+assert linear > percent(nearest) + 2
+print(f"nearest mean: {percent(nearest):.1f}%, LDA: {linear:.1f}%")
+
+# %% [markdown]
+# Both draw flat boundaries. To bend them, we could train a hidden layer, and it would forget.
+# **RanPAC** (McDonnell and others, 2023) adds a hidden layer and *does not train it*:
+#
+# $$
+# \mathbf{h} = \max(0,\ W^\top \mathbf{z}), \qquad W_{ij} \sim \mathcal{N}(0, 1). \tag{18.3}
+# $$
+#
+# Each of its $M$ units folds the space along a random plane. With enough folds, classes that no
+# plane could separate come apart. And since $W$ never changes, the sums over $\mathbf{h}$ stay true.
+
+# %%
+W = torch.randn(784, 3000)  # (D, M)
+widths = (30, 100, 300, 1000, 3000)
+projected = {
+    M: percent(streamed(lambda z, M=M: (z @ W[:, :M]).relu(), 0.1))  # Eq. (18.3)
+    for M in widths
+}
+assert projected[30] < linear < projected[3000] - 5
+
+if backbone:  # the package's method, on the photographs
+    spec = Spec("photos", (3, 32, 32), num_classes=10)
+    ranpac = tfcl.make("pretrained-lda", spec, 0, {"projection": 100}, "cpu")
+    assert torch.allclose(ranpac.embed(photos), (z @ ranpac.directions).relu(), atol=0.3)
+
+
+# %% tags=["hide-input"]
+# @title Code for the slider
+def draw_heads(M):
+    fig, ax = subplots(figsize=(6.4, 1.9))
+    scores = [percent(nearest), linear, projected[M]]
+    bars = ax.barh(["nearest mean", "LDA", "projection"], scores)
+    ax.bar_label(bars, fmt="%.1f", padding=3)
+    ax.set(xlim=(0, 110), xticks=range(0, 101, 20), xlabel="accuracy on digits (%)")
+    ax.invert_yaxis()
+    return fig, f"Half of an M×M covariance takes {2 * M**2 / 1e6:.2g} MB."
+
+
+slider(
+    draw_heads,
+    controls={"M": widths},
+    start={"M": 1000},
+    alt="Accuracy of three heads on the pixels of digits. The projection is the worst with 30 "
+    "units, and the best by far with thousands.",
+)
+
+# %% [markdown]
+# A narrow projection throws information away. A wide one gains, and pays with a covariance that grows
+# as $M^2$.
+#
+# > **Departure from the paper.** RanPAC can first adapt the backbone on the first task, and it tunes
+# > the ridge of a least-squares classifier at the end of each task. Both need boundaries. We keep
+# > only its projection, and put our streaming LDA, with a fixed shrinkage, after it.
+#
+# ## Heads that take steps
+#
+# The layer in the opening figure can be mended as in [chapter 3](03_replay.ipynb), by **replay**. The
+# buffer can now hold features in place of images, since they never go stale. A step on one layer
+# is so cheap that `pretrained-er` replays 100 of them beside each ten new ones.
+#
+# Or we can grow. A copy of the backbone for each expert would be wasteful, so an expert is only
+# a small correction to it, called an **adapter**. It squeezes the feature through a few units, and adds
+# the result back:
+#
+# $$
+# \mathbf{z}' = \mathbf{z} + U_k \max(0,\ V_k \mathbf{z} + \mathbf{b}_k). \tag{18.4}
+# $$
+#
+# $U_k$ starts at zero, so expert $k$ is born seeing just what the backbone sees.
+
+# %%
+expert, some = Adapter(width=768, bottleneck=32, classes=10), torch.randn(5, 768)
+assert torch.equal(expert.adapt(some), some)
+
+U = torch.nn.init.normal_(expert.up.weight)  # (768, 32), as if it had been trained
+V, b = expert.down.weight, expert.down.bias  # (32, 768) and (32,)
+adapted = some + (some @ V.T + b).relu() @ U.T  # Eq. (18.4)
+assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
+
+# %% [markdown]
+# `pretrained-experts` gives each adapter a linear classifier, and takes the rest from chapter 13. The
+# surprise rule decides when to grow. The selector is LDA, now on the backbone's features, and
+# Eq. (13.5) blends it with the chosen expert at κ = 0.5. Any growing method can have this selector,
+# with `selector="pretrained"`.
+#
+# A **prompt** is another kind of small expert: a few learnt tokens that enter the transformer beside
+# the image's own. No weight changes, but every patch attends to the new tokens, so the features do.
+# L2P (Wang and others, 2022) keeps a pool of prompts, each with a key. An image passes through the
+# plain backbone once, its feature picks the nearest keys, and it passes through again with their
+# prompts. You have met this design: the prompts are experts, and the keys are a selector.
+#
+# > **Departure from the papers.** Adapters usually sit *inside* the transformer's blocks, where they can
+# > change what it looks for. Ours sit after it, and can only rearrange what it found. Adapters inside,
+# > and prompts, need a backward pass through the backbone at every step, and no cache helps them. We
+# > have run neither, so the tables below say nothing about them.
+#
+# ## The heads compared
+#
+# These are recorded runs with one seed, on the backbone above in `bfloat16`. To save computing
+# features, **their streams are short**: the first 500 training images of each class of CIFAR-10, and
+# the first 100 of CIFAR-100. All 10,000 test images are scored. The features were already in the
+# cache, so the times are those of the heads. The backbone took about 30 ms more for each image, which is
+# 7 minutes for CIFAR-10 and 10 for CIFAR-100.
+
+# %% tags=["hide-input"]
+# @title Code for the tables
+for name, cells in PRETRAINED.items():
+    columns = ["forgetting", "submodels", "state_bytes", "cpu_seconds"]
+    display(Markdown(f"**{name}**\n\n" + table(cells, columns)))
+
+    score = {head: mean(cell) for head, cell in cells.items()}
+    assert score["nearest mean"] + 1 < score["LDA"] < score["nearest mean"] + 5
+    assert abs(score["with replay"] - score["LDA"]) < 3
+    assert abs(score["adapters"] - score["LDA"]) < 0.5
+    assert mean(cells["adapters"], "true_task_accuracy") > 96
+
+# %% [markdown]
+# RESULTS
+#
+# ## What has it already seen?
+#
+# It is tempting to set these scores beside those of chapter 13. We never do, and `tfcl.compare`
+# refuses to. The stream's classes are new to the head, but not to the backbone.
+#
+# - **DINOv2** comes from LVD-142M, a set of 142 million images. It holds all of ImageNet-22k, and
+#   web images that were picked for their likeness to those of chosen data sets. Was CIFAR one of
+#   those? The paper says both: its Table 15 of sources has no CIFAR, but its Table 18 marks CIFAR-10
+#   and CIFAR-100 as used for picking. The authors report removing web images that nearly duplicate
+#   their benchmarks'. So it probably has not seen these test images, but it has seen a great many like them.
+# - **ResNet-18**, as `resnet18.a1_in1k`, was trained on ImageNet-1k *with its labels*, among them
+#   many kinds of dog, cat, bird and ship. And mini-ImageNet is cut from ImageNet, so on that data set
+#   neither backbone can be tested fairly.
+#
+# So a high score here shows that a good description of images can be *used* without forgetting. It
+# does not show that one can be *learnt* without forgetting, which was the question of the earlier
+# chapters. On images unlike the web's, such as radar or cells under a microscope, the features may
+# lack what is needed, and no head can put it back.
+#
+# If you simply need a classifier of photographs that goes on learning, start here:
+#
+# ```bash
+# tfcl learn model.pt monday_photos/ --method pretrained-lda
+# tfcl learn model.pt tuesday_photos/
+# ```
+#
+# The [reference page](../book/reference/pretrained.md) explains other backbones, and weights from a
+# folder of your own.
+#
+# ## Summary
+#
+# - Freezing the backbone does not stop forgetting. A last layer forgets by itself.
+# - Nearest mean, LDA and LDA on a random projection keep only sums, so the order of arrival cannot
+#   harm them. Each costs more memory than the one before.
+# - Frozen features are computed once. Adapters inside the network, and prompts, give that up.
+# - Adapters on top of the features add nothing to their selector here.
+# - A backbone has met the stream's subjects before. Say what it has seen, and never rank it against a
+#   learner that began from nothing.
+#
+# **Sources.** Oquab and others (2024), McDonnell and others (2023) and Wang and others (2022) are in the
+# [bibliography](../book/reference/bibliography.md).
+#
+# ## Exercises
+#
+# **Exercise 1.** The nearest mean is a linear layer in disguise. Write `as_layer`, which takes the means,
+# shaped (classes, D), and returns a `weight` and a `bias` such that `z @ weight.T + bias` is largest
+# for the nearest mean.
+#
+# <details><summary>Hint</summary>
+#
+# Multiply out the square in Eq. (18.2). One of its three terms is the same for every class.
+#
+# </details>
+
+
+# %% tags=["check"]
+# @title The self-check
+@Check
+def check_as_layer(as_layer):
+    generator = torch.Generator().manual_seed(0)
+    means, z = (torch.randn(n, 3, generator=generator) for n in (6, 200))
+    weight, bias = as_layer(means.clone())
+    expect(
+        (z @ weight.T + bias).argmax(dim=1),
+        torch.cdist(z, means).argmin(dim=1),
+        "the class that your layer picks for each of 200 points",
+        hint="A long mean has a large product with z. The bias must make up for that.",
+    )
+
+
+# %% tags=["blank"]
+def as_layer(means):
+    raise NotImplementedError  # replace this line
+
+
+check_as_layer(as_layer)
+
+
+# %% tags=["mistake"]
+def as_layer(means):
+    return means, torch.zeros(len(means))
+
+
+check_as_layer(as_layer)
+
+
+# %% tags=["solution"]
+def as_layer(means):
+    return means, -means.square().sum(dim=1) / 2
+
+
+check_as_layer(as_layer)
+
+# %% [markdown]
+# **Exercise 2.** Take the $\max$ out of Eq. (18.3), and run the projection again. What does it reach
+# with 3,000 units, and why?
+#
+# <details><summary>Answer</summary>
+#
+# About what LDA reaches on the pixels themselves. A linear function of $W^\top \mathbf{z}$ is a linear
+# function of $\mathbf{z}$, so the boundaries are flat again, however many units there are.
+#
+# </details>
+#
+# **Exercise 3.** A friend improves on `pretrained-lda` by letting the backbone go on learning, slowly,
+# while LDA keeps its sums as before. What goes wrong?
+#
+# <details><summary>Answer</summary>
+#
+# An old class's mean was measured with the old backbone. Its test images go through the new one, and
+# land somewhere else. The sums forget nothing, but they describe a space that no longer exists. To
+# measure them again we would need the old images, which brings back the buffer.
+#
+# </details>
+#
+# **Exercise 4.** LDA's `forgetting` in the tables is above zero, although it ends exactly as it would with all the
+# data at once. What is being measured?
+#
+# <details><summary>Answer</summary>
+#
+# The question gets harder. After the first task, an image has only a few classes to be mistaken for,
+# and at the end it has them all. Eq. (2.5) counts that fall too, so a perfect memory does not score zero.
+#
+# </details>
