@@ -27,6 +27,7 @@ class Growing(Learner):
     """
 
     graph_from: float = 20  # on a GPU, a round of this many steps is worth a CUDA graph
+    keeps_buffer = False  # at a birth
     _screened: tuple[Tensor, Tensor | None] | None  # a batch and its `recall`, until it is stored
 
     def __init__(self, spec: Spec, settings: Any, seed: int, device: torch.device) -> None:
@@ -145,7 +146,8 @@ class Growing(Learner):
             return False
         self.settle()
         self.births.append(self.batches)
-        self.memory.clear()
+        if not self.keeps_buffer:
+            self.memory.clear()
         self.add_expert()
         return True
 
@@ -165,6 +167,10 @@ class Growing(Learner):
         self.optimiser = torch.optim.Adam(
             self.parameter_groups(), self.settings.learning_rate, fused=True
         )
+        self.introduce_expert()
+
+    def introduce_expert(self) -> None:
+        """Tell the parts of the expert that has just been added."""
         with torch.no_grad():
             self.selector.add_expert(self)
             self.expansion.add_expert(self)
@@ -209,7 +215,9 @@ class Growing(Learner):
 
     def precision(self) -> torch.autocast:
         """The context in which training losses are computed."""
-        wanted = self.settings.precision == "bfloat16"
+        precision = self.settings.precision
+        native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        wanted = precision == "bfloat16" or (precision == "fastest" and native)
         return torch.autocast(self.device.type, torch.bfloat16, enabled=wanted)
 
     # Asking the experts. `x` is uint8 images; `images` is their `expert_inputs`.

@@ -78,7 +78,7 @@ class GrowingSettings(WithBackboneLDA, WithPatches):
     expert_weight: float = number(1.0, 0, 1)
     # Speed.
     cache_megabytes: float = number(300.0)  # for frozen features in the buffer
-    precision: str = choice("float32", ("float32", "bfloat16"))
+    precision: str = choice("float32", ("float32", "bfloat16", "fastest"))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,9 +11,10 @@ from tfcl_lite.parts.patches import SAMPLED_PATCHES, SETTING_NAMES, PatchSetting
 
 def tuned_patches(spec: Spec, size: str) -> dict[str, Any]:
     """The profile's settings whose state stays within 32 MB ("small") or 400 MB ("large")."""
-    side, filters = min(32, max(16, *spec.shape[1:])), 448 if size == "large" else 192
+    side, filters = min(32, max(16, *spec.shape[1:])), 192 if size == "small" else 448
     untuned: dict[str, Any] = {"side": side, "filters": filters, "shrinkage": 0.01}
-    values = spec.tuned(f"{size} patches") or untuned
+    values = spec.tuned("small patches" if size == "small" else "large patches") or untuned
+    values |= spec.tuned(f"{size} patches")
     return {SETTING_NAMES[name]: value for name, value in asdict(PatchSettings(**values)).items()}
 
 

@@ -101,3 +101,14 @@ def sedem_plus(spec: Spec, budget: Any) -> Preset:
     if budget != "authors":  # with no feature VAE to keep on one scale, the extractor may learn
         preset |= {"learning_rate": 1e-3, "extractor_learning_rate": 1e-3}
     return preset
+
+
+COMMITTEE_PROFILES = ("cifar10", "cifar100")  # where it is the default of `sedem-plus`
+
+
+def committee(spec: Spec, size: str) -> Preset:
+    """Convolutional experts with replay, beside a patch selector of that size."""
+    preset: Preset = PLUS | {"memory": "balanced", "buffer_size": spec.buffer_size}
+    preset |= {"minibatch": 40, "learning_rate": 0.02, "augment": True, "precision": "fastest"}
+    preset["expert_weight"] = 0.75
+    return preset | tuned_patches(spec, size) | spec.tuned("committee")

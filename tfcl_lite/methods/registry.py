@@ -10,6 +10,7 @@ import torch
 from tfcl_lite.data import Spec
 from tfcl_lite.methods import presets
 from tfcl_lite.methods.baselines import BASELINES
+from tfcl_lite.methods.committee import Committee, SEDEMPlus
 from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.finetune import Finetune
 from tfcl_lite.methods.learner import Learner
@@ -26,8 +27,9 @@ LEARNERS: dict[str, type[Learner]] = {
     "tfdsvit": TFDSViT,
     "sedem": SEDEM,
     "tfdsvit-plus": TFDSViT,
-    "sedem-plus": SEDEM,
+    "sedem-plus": SEDEMPlus,
     "patch-lda": PatchLDA,
+    "patch-plus": Committee,
     **BASELINES,
     "pretrained-lda": PretrainedLDA,
     "pretrained-er": PretrainedReplay,
@@ -37,7 +39,6 @@ LEARNERS: dict[str, type[Learner]] = {
 AUGMENTING = ("er-aug", "er-aug-gmed", "gdumb")
 PRESETS: dict[str, Callable[[Spec, Any], dict[str, Any]]] = {
     "tfdsvit-plus": presets.tfdsvit_plus,
-    "sedem-plus": presets.sedem_plus,
 }
 RULES_THAT_READ = {
     "gamma": ("energy",),

@@ -32,3 +32,18 @@ def augment(
 
     grid = F.affine_grid(drawn(affine, images.device), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def cut_mix(images: Tensor, targets: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Paste a square from another image over up to half of each (CutMix; Yun and others, 2019).
+
+    `targets` is N×classes, and is mixed in proportion to the area.
+    """
+    height, width = images.shape[2:]
+    size, down, across = torch.rand(3, generator=generator, device="cpu").tolist()
+    tall, wide = int(height * (size / 2) ** 0.5), int(width * (size / 2) ** 0.5)
+    top, left = int(down * (height - tall + 1)), int(across * (width - wide + 1))
+    other = torch.randperm(len(images), generator=generator, device="cpu").to(images.device)
+    mixed, square = images.clone(), (..., slice(top, top + tall), slice(left, left + wide))
+    mixed[square] = images[other][square]
+    return mixed, targets.lerp(targets[other], tall * wide / (height * width))
