@@ -7,6 +7,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from tfcl_lite.methods.committee import Committee
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.parts.patch_selector import PatchSelector
 from tfcl_lite.streams import Stream
@@ -76,6 +77,9 @@ def routing_diagnostics(learner: Growing, stream: Stream) -> dict[str, float]:
     if isinstance(selector, PatchSelector):
         alone = learner.evaluate(lambda x: selector.predict_alone(learner, x), data.x_test)
         found["selector_accuracy"] = percent(alone == data.y_test)
+    if isinstance(learner, Committee):
+        voted = learner.evaluate(learner.vote, data.x_test).argmax(dim=1)
+        found["vote_accuracy"] = percent(voted == data.y_test)
     if not stream.has_tasks:  # to route by class would be to give the answer away
         return found
 

@@ -47,6 +47,7 @@ class Record:
     true_task_accuracy: float | None = None  # diagnostics of the growing methods
     task_group_accuracy: float | None = None
     selector_accuracy: float | None = None
+    vote_accuracy: float | None = None
     used_boundaries: bool = False
 
     eval_steps: list[int]  # batches seen at each evaluation

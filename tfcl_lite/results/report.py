@@ -11,6 +11,7 @@ COLUMNS = {
     "task_group_accuracy": (r"Task group\* (%)", "{:.1f}", 1),
     "true_task_accuracy": (r"True task\* (%)", "{:.1f}", 1),
     "selector_accuracy": ("Selector alone (%)", "{:.2f}", 1),
+    "vote_accuracy": ("Experts alone (%)", "{:.2f}", 1),
     "forgetting": ("Forgetting", "{:.1f}", 1),
     "submodels": ("Networks", "{:.3g}", 1),
     "parameters": ("Weights (millions)", "{:.1f}", 1e6),
@@ -55,7 +56,7 @@ def table(
         records, marks = recorded[name], ""
         if any(record.pretrained for record in records):
             notes.add(BACKBONE_NOTE)
-        row = pool(records)
+        row = pool(records, columns)
         if any(record.used_boundaries for record in records):
             marks += "†"
             notes.add("† Was told the task boundaries.")
