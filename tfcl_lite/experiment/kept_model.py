@@ -51,7 +51,7 @@ def learn(
         model: The model's file.
         folder: A folder of class folders, or a .zip of one.
         method: "patch-lda" (the default), "er", "tfdsvit", "sedem", their "-plus" forms,
-            "pretrained-lda" or "pretrained-experts".
+            "patch-plus", "pretrained-lda" or "pretrained-experts".
         settings: The method's settings to change.
         seed: Decides its first weights and every random draw. The default is 0.
         size: As in `tfcl.load`. Later images get the first day's size and channels.

@@ -212,7 +212,9 @@ class SEDEMPlus(SEDEM):
     @classmethod
     def defaults(cls, spec: Spec, chosen: dict[str, Any]) -> dict[str, Any]:
         # Whoever changes something that only SEDEM's own experts have must mean those.
-        theirs = chosen.keys() - READ or chosen.get("expansion", "drift") not in PARTS["expansion"]
-        if chosen.get("committee", spec.profile in presets.COMMITTEE_PROFILES and not theirs):
+        budget, rule = chosen.get("budget", "default"), chosen.get("expansion", "surprise")
+        suits = chosen.keys() <= {*READ, "budget"} and rule in PARTS["expansion"]
+        usual = budget == "default" and spec.profile in presets.COMMITTEE_PROFILES
+        if chosen.get("committee", usual and suits):
             return presets.committee(spec, "small") | {"committee": True}
-        return presets.sedem_plus(spec, chosen.get("budget", "default"))
+        return presets.sedem_plus(spec, budget)

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tfcl_lite.methods.committee import Committee
 from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.learner import Learner
@@ -16,7 +17,7 @@ from tfcl_lite.parts.patch_selector import PatchSelector
 from tfcl_lite.parts.patches import PatchStatistics
 
 OPEN_METHODS = (
-    *("patch-lda", "er", "tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus"),
+    *("patch-lda", "er", "tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus", "patch-plus"),
     *("pretrained-lda", "pretrained-experts"),
 )
 FROZEN_MARGIN = 10.0  # a frozen expert never learns a new class, so it should give it no chance
@@ -49,6 +50,11 @@ def add_classes(learner: Learner, names: Iterable[str]) -> None:
         for index, expert in enumerate(learner.experts):
             margin = FROZEN_MARGIN if index < learner.frozen else 0
             widen(expert.classifier, extra, learner.optimiser, margin)
+        if isinstance(learner, Committee):
+            widen(learner.student.classifier, extra, learner.optimiser)
+            learner.prior = F.pad(learner.prior, (0, extra))
+            for network in (learner.student, *learner.experts):
+                network.taught = F.pad(network.taught, (0, extra))
         if isinstance(learner.selector, PatchSelector):
             renumber(learner.selector.statistics, old, extra)
 
@@ -58,7 +64,7 @@ def widen(
 ) -> None:
     """Add outputs that are the mean of the old ones, less `margin`, and so never the largest."""
     layer.out_features += extra
-    for weight, less in ((layer.weight, 0), (layer.bias, margin)):
+    for weight, less in zip(layer.parameters(), (0, margin), strict=False):  # the bias, if any
         rows = (weight.mean(dim=0) - less).expand(extra, *weight.shape[1:])
         weight.data, weight.grad = torch.cat([weight, rows]), None  # the optimiser keeps hold of it
         moments = optimiser.state.get(weight, {})

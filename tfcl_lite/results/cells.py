@@ -61,7 +61,7 @@ class Cell:
 
     def _plan(self, data: Dataset, seed: int, resumable: bool) -> sweeps.Run:
         # Evaluations can cost as much as learning does, so long streams get few.
-        count = 20 if self.data == "mnist-5k" else 5 if self.method == "patch-lda" else 10
+        count = 20 if self.data == "mnist-5k" else 5 if self.method.startswith("patch") else 10
         how = {"stream": self.stream, "stream_options": self.stream_options}
         every = len(data.y_train) // 10 // count
         (run,) = sweeps.plan(self.method, data, [seed], self.settings, eval_every=every, **how)

@@ -52,6 +52,14 @@ PRETRAINED = {
     for data, count in PER_CLASS.items()
 }
 ON_RESNET = PRETRAINED["cifar10"]["LDA"].with_settings(backbone="resnet18.a1_in1k")
+# One ingredient of the committee left out at a time.
+WITHOUT = {
+    "never grows": {"expansion": "never"},
+    "no replay": {"replayed": 0},
+    "no averaging": {"averaged": 1},
+    "no logit adjustment": {"adjust": False},
+    "no augmentation": {"augment": False, "mixed": 0.0},
+}
 
 STUDIES: dict[str, list[Cell]] = {
     "mnist": [Cell(method, "mnist", seeds=5) for method in ("finetune", "er", *PAPERS)],
@@ -59,6 +67,11 @@ STUDIES: dict[str, list[Cell]] = {
     "beyond": [
         *(Cell(m, data, seeds=n) for data, n in SEEDS.items() for m in (*PLUS, "patch-lda")),
         *(Cell("patch-lda", data, SMALL, seeds=SEEDS[data]) for data in BUFFER_IN_32_MB),
+    ],
+    "committee": [
+        *(Cell("patch-plus", data, seeds=n) for data, n in SEEDS.items()),
+        *(Cell("sedem-plus", data, PLAIN, seeds=SEEDS[data]) for data in ("cifar10", "cifar100")),
+        *(Cell("sedem-plus", "cifar10", change, seeds=1) for change in WITHOUT.values()),
     ],
     "equal-bytes": [
         Cell("er", data, {"buffer_size": size}, seeds=3 if "mnist" in data else 1)
