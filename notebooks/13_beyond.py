@@ -298,21 +298,28 @@ for name, said in (("κ = 1", f.argmax(dim=1)), (f"κ = {weight}", answers)):
 # [chapter 12](12_photographs.ipynb). The new rule comes with a buffer of the newest images, which is a change
 # for SEDEM. The last step, to the `-plus` method, lowers κ from 1 to 0.25. For SEDEM it also sets
 # both learning rates to $10^{-3}$: faster for the extractor, on which no VAE now depends, and slower
-# for the classifier.
+# for the classifier. On CIFAR, this chapter's `sedem-plus` is the one with SEDEM's own experts,
+# `budget="plain"`. Its default there has those of [chapter 19](19_networks.ipynb).
 
 # %% tags=["hide-input"]
 # @title Code for the tables
-from tfcl_lite.results.plan import BUFFER_IN_32_MB, REPAIRS, WHOLE_BUFFER
+from tfcl_lite.results.plan import BUFFER_IN_32_MB, PLAIN, REPAIRS, WHOLE_BUFFER
+
+
+def plus(method, name):
+    own_experts = PLAIN if method == "sedem" and "cifar" in name else {}
+    return Cell(f"{method}-plus", name, own_experts)
+
 
 steps = {}
-for name, plain in (("mnist-5k", {}), ("cifar10", {"budget": "plain"})):
+for name, plain in (("mnist-5k", {}), ("cifar10", PLAIN)):
     rows = {}
     for method in ("tfdsvit", "sedem"):
         rows[f"**{method}**"] = start = Cell(method, name, plain)
         rows |= {
             f"{method} + {k}": start.with_settings(**v) for k, v in REPAIRS.items()
         }
-        rows[f"{method}-plus"] = Cell(f"{method}-plus", name)
+        rows[f"{method}-plus"] = plus(method, name)
     display(
         Markdown(f"**{name}**\n\n" + table(rows, ["true_task_accuracy", "submodels"]))
     )
@@ -323,10 +330,12 @@ assert mean(digits["sedem + new rule"]) > mean(digits["**sedem**"]) + 3
 for method in ("tfdsvit", "sedem"):
     with_rule, with_both = (steps["cifar10"][f"{method} + {k}"] for k in REPAIRS)
     assert mean(with_both) > mean(with_rule) + 25
+    assert mean(plus(method, "cifar10")) > mean(with_both) + 3
 
 # %% [markdown]
 # The rule makes the model smaller, with one expert for each task, and on digits it gains SEDEM
-# several points. On CIFAR-10 the selector matters most: that one step is worth more than 25 points.
+# several points. On CIFAR-10 the selector matters most: that one step is worth more than 25 points. The
+# last step gains more again, and does so by listening to the experts *less*.
 #
 # ## A fair comparison
 #
@@ -343,9 +352,8 @@ def contestants(name):
         "er": Cell("er", name),
         "er, 32 MB": Cell("er", name, {"buffer_size": BUFFER_IN_32_MB[name]}),
         "er, every image": Cell("er", name, {"buffer_size": WHOLE_BUFFER[name]}),
-        **{
-            m: Cell(m, name) for m in ("tfdsvit", "sedem", "tfdsvit-plus", "sedem-plus")
-        },
+        **{m: Cell(m, name) for m in ("tfdsvit", "sedem")},
+        **{f"{m}-plus": plus(m, name) for m in ("tfdsvit", "sedem")},
         "patch-lda, small": Cell("patch-lda", name, {"size": "small"}),
         "patch-lda": Cell("patch-lda", name),
     }
@@ -355,8 +363,8 @@ for name in BUFFER_IN_32_MB:
     columns = ["selector_accuracy", "submodels", "state_bytes", "cpu_seconds"]
     display(Markdown(f"**{name}**\n\n" + table(contestants(name), columns)))
 
-for method in ("tfdsvit-plus", "sedem-plus"):
-    cell = Cell(method, "cifar10")
+for method in ("tfdsvit", "sedem"):
+    cell = plus(method, "cifar10")
     assert abs(mean(cell) - mean(cell, "selector_accuracy")) < 1
 
 # %% tags=["hide-input"]
@@ -392,14 +400,15 @@ slider(
 )
 
 # %% [markdown]
-# **The experts add nothing that matters.** On CIFAR-10 each `-plus` method is within a point of its
+# **These experts add nothing that matters.** On CIFAR-10 each `-plus` method is within a point of its
 # own selector. Other combinations do no better on validation data. Letting the chosen expert
 # decide, mixing all experts by the selector's probabilities, multiplying the two opinions, and fitting a
 # second classifier on top each gain less than a point. At our training budget, an
 # expert is worse than the selector even at its own two classes.
 #
-# So the `-plus` methods' accuracy is no evidence for growing. It shows that these benchmarks are
-# solved rather well by fixed features and running sums. Three limits apply.
+# So this accuracy is no evidence for growing. It shows that these benchmarks are
+# solved rather well by fixed features and running sums. [Chapter 19](19_networks.ipynb) finds out why
+# the experts do not help, and builds some that do. Three limits apply.
 #
 # - Replay makes one small update for each batch here, however much it stores. Given every image
 #   *and* unlimited time, it is ordinary offline training, and we would expect it to win. Nor

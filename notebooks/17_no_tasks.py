@@ -367,7 +367,7 @@ slider(
 )
 
 # %% [markdown]
-# On the split streams of chapter 13, growing gained nothing over `patch-lda`. Is that so here? These are single recorded runs on
+# In chapter 13, on split streams, growing gained nothing over `patch-lda`. Is that so here? These are single recorded runs on
 # `mnist-5k`, with default settings. `patch-lda` has twice as many filters as the selector.
 
 # %% tags=["hide-input"]

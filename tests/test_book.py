@@ -11,9 +11,9 @@ CHAPTERS = sorted(project.NOTEBOOKS.glob("[0-9]*.py"))
 REFERENCE = project.ROOT / "book" / "reference"
 
 
-def test_there_are_eighteen_chapters_numbered_as_their_files():
+def test_there_are_nineteen_chapters_numbered_as_their_files():
     titles = [path.read_text("utf-8").splitlines()[1] for path in CHAPTERS]
-    assert [title.split()[2] for title in titles] == [f"{n}." for n in range(1, 19)]
+    assert [title.split()[2] for title in titles] == [f"{n}." for n in range(1, 20)]
 
 
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)

@@ -9,7 +9,7 @@ from tests.tiny import PATCHES, feed, same, small_learner, state_of
 from tfcl_lite.data import Spec
 from tfcl_lite.methods.committee import Committee
 from tfcl_lite.methods.sedem import SEDEM
-from tfcl_lite.parts.augment import cut_mix
+from tfcl_lite.parts.augment import cut_mix, shift_and_flip
 from tfcl_lite.parts.convnet import ConvNet, orthogonalised
 
 PHOTOS = Spec("cifar10", (3, 32, 32), 10)
@@ -101,6 +101,15 @@ def test_cut_mix_gives_each_label_its_share_of_the_pixels():
         assert targets.diagonal().min() >= 0.5
         pasted += not torch.equal(mixed, images)
     assert pasted > 5
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_shifted_photograph_keeps_its_pixels(mirror):
+    image = torch.rand(3, 20, 30, generator=torch.Generator().manual_seed(0))
+    moved = shift_and_flip(image.expand(500, -1, -1, -1), torch.Generator().manual_seed(0), mirror)
+    shifts = [image.roll((down, across), (1, 2)) for down in range(-2, 3) for across in range(-2, 3)]
+    wanted = torch.stack(shifts + [shifted.flip(2) for shifted in shifts] * mirror)
+    assert torch.equal(*(x[..., 2:-2, 2:-2].unique(dim=0) for x in (moved, wanted)))
 
 
 def test_orthogonalising_evens_out_the_singular_values():

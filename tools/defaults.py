@@ -27,11 +27,12 @@ def changes(method: str, budget: str = "default") -> str:
     def settings(method: str, spec: Spec, budget: str) -> dict[str, Any]:
         return asdict(resolve_settings(method, spec, {"budget": budget}))
 
-    ours = [settings(method, spec, budget) for spec in SPECS]
+    asked = "plain" if method.endswith("-plus") and budget == "default" else budget  # no committee
+    ours = [settings(method, spec, asked) for spec in SPECS]
     plain = [settings(method.removesuffix("-plus"), spec, "plain") for spec in SPECS]
     rows = [
         [f"`{name}`", *(str(values[name]) for values in ours)]
-        for name in ours[0]
+        for name in plain[0]
         if name != "budget" and any(a[name] != b[name] for a, b in zip(ours, plain, strict=True))
     ]
     title = f"`{method}`" + ("" if budget == "default" else f", `{budget}`")

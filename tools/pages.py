@@ -8,7 +8,7 @@ from tfcl_lite.experiment.tables import pool
 from tfcl_lite.methods.new_classes import OPEN_METHODS
 from tfcl_lite.methods.registry import resolve_settings
 from tfcl_lite.results import COMPARISONS, STUDIES, Cell, table
-from tfcl_lite.results.plan import PAPERS, PLUS
+from tfcl_lite.results.plan import PAPERS, PLUS, PRETRAINED
 from tfcl_lite.results.report import commands, markdown
 from tools import project
 
@@ -70,7 +70,7 @@ def describe(machine: dict) -> str:
 
 def headline(*data: str) -> str:
     """Mean accuracies of the main methods. A test holds the README to this table."""
-    methods = ("finetune", "er", "er-aug", *PAPERS, *PLUS, "patch-lda")
+    methods = ("finetune", "er", "er-aug", *PAPERS, *PLUS, "patch-lda", "patch-plus")
     rows = [[f"`{m}`", *(with_seeds(Cell(m, name)) for name in data)] for m in methods]
     cells = {f"{m}, {name}": Cell(m, name) for m in methods for name in data}
     return markdown(["Method", *(f"`{name}`" for name in data)], rows) + "\n\n" + commands(cells)
@@ -79,6 +79,11 @@ def headline(*data: str) -> str:
 def with_seeds(cell: Cell, field: str = "accuracy") -> str:
     row = pool(cell.records())
     return f"{row[field]:.1f}\u00a0({row['seeds']})" if row["seeds"] else "not run"
+
+
+def pretrained(data: str) -> str:
+    """The mean accuracy of `pretrained-lda`, for a sentence."""
+    return with_seeds(PRETRAINED[data]["LDA"])
 
 
 def beside_the_papers() -> str:

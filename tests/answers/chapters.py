@@ -272,4 +272,16 @@ ANSWERS = {
             "cosine similarity": lambda m: (F.normalize(m), torch.zeros(len(m))),
         },
     ),
+    "19": Answers(
+        [
+            lambda f, s: F.normalize(f.softmax(1) / s, p=1),
+            lambda f, s: (f - s.log()).log_softmax(1).exp(),
+        ],
+        {
+            "not scaled to sum to 1": lambda f, s: f.softmax(1) / s,
+            "no logarithm": lambda f, s: (f - s).softmax(1),
+            "the logits divided": lambda f, s: (f / s).softmax(1),
+            "unchanged": lambda f, s: f.softmax(1),
+        },
+    ),
 }

@@ -48,6 +48,7 @@ PHOTO_PATCHES = dict(side=32, mirror=True, shrinkage=5e-4)
 CIFAR10 = PHOTOS | {
     "small patches": PHOTO_PATCHES,
     "large patches": dict(PHOTO_PATCHES, filters=384, patch=5, stride=1),
+    "largest patches": dict(filters=640),
     "gem": dict(learning_rate=0.005),
     "tfdsvit authors": dict(gamma=114 / 3072),
     "sedem authors": dict(beta=0.15),
@@ -55,6 +56,7 @@ CIFAR10 = PHOTOS | {
 MANY_CLASSES = {
     "small patches": PHOTO_PATCHES,
     "large patches": dict(PHOTO_PATCHES, filters=512, patch=5, stride=1, shrinkage=0.002),
+    "largest patches": dict(filters=640),
     # A larger buffer takes longer to fill, so the autoencoders are better when first tested.
     "tfdsvit": dict(PHOTOS["tfdsvit"], gamma=0.022),
     "sedem": dict(PHOTOS["sedem"], check_every=125, beta=0.15),

@@ -19,8 +19,9 @@ from tfcl_lite.methods.growing_settings import GrowingSettings
 from tfcl_lite.methods.patch_settings import WithPatches
 from tfcl_lite.methods.sedem import SEDEM, SEDEMSettings
 from tfcl_lite.methods.settings import added, number
-from tfcl_lite.parts.augment import augment, cut_mix
+from tfcl_lite.parts.augment import augment, cut_mix, shift_and_flip
 from tfcl_lite.parts.convnet import ConvNet, Muon
+from tfcl_lite.parts.networks import is_photo
 from tfcl_lite.parts.patches import resized
 
 PRIOR_STEPS = 20  # over which the classes' shares of a minibatch are averaged
@@ -126,7 +127,8 @@ class Committee(Growing):
             student.whiten(images)
 
         if settings.augment:
-            images = augment(images, self.generator, self.spec.mirror)
+            distort = shift_and_flip if is_photo(self.spec.shape) else augment
+            images = distort(images, self.generator, self.spec.mirror)
         if torch.rand((), generator=self.generator, device="cpu") < settings.mixed:
             images, targets = cut_mix(images, targets, self.generator)
         self.prior.lerp_(targets.mean(dim=0), 1 / min(self.updates + 1, PRIOR_STEPS))

@@ -110,5 +110,5 @@ def committee(spec: Spec, size: str) -> Preset:
     """Convolutional experts with replay, beside a patch selector of that size."""
     preset: Preset = PLUS | {"memory": "balanced", "buffer_size": spec.buffer_size}
     preset |= {"minibatch": 40, "learning_rate": 0.02, "augment": True, "precision": "fastest"}
-    preset["expert_weight"] = 0.75
+    preset |= {"expert_weight": 0.75, "mixed": 0.5 if is_photo(spec.shape) else 0.0}
     return preset | tuned_patches(spec, size) | spec.tuned("committee")

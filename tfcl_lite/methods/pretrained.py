@@ -40,6 +40,9 @@ class PretrainedLDA(Learner):
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.lda.update(self.embed(x), y)
 
+    def finish(self) -> None:
+        self.lda.solve_afresh()  # so that the final scores do not depend on earlier scorings
+
     def class_scores(self, x: Tensor) -> Tensor:
         return self.lda.scores(self.embed(x))
 

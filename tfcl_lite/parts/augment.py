@@ -34,6 +34,21 @@ def augment(
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
+def shift_and_flip(images: Tensor, generator: torch.Generator, mirror: bool) -> Tensor:
+    """Move each image by up to a tenth of its side, and with `mirror` turn over half of them.
+
+    It moves by whole pixels. `augment` interpolates, which blurs a photograph's fine texture.
+    """
+    count, _, height, width = images.shape
+    reach = min(height, width) // 10
+    padded = F.pad(images, [reach] * 4, mode="reflect")
+    corners = torch.randint(2 * reach + 1, (count, 2), generator=generator, device="cpu").tolist()
+    turned = (torch.rand(count, generator=generator, device="cpu") < 0.5) & mirror
+    pairs = zip(padded, corners, strict=True)
+    moved = torch.stack([x[:, top : top + height, left : left + width] for x, (top, left) in pairs])
+    return torch.where(turned.to(images.device).view(-1, 1, 1, 1), moved.flip(3), moved)
+
+
 def cut_mix(images: Tensor, targets: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Paste a square from another image over up to half of each (CutMix; Yun and others, 2019).
 

@@ -73,7 +73,8 @@ class Backbone(Part):
     @torch.no_grad()
     def compute(self, images: Tensor) -> Tensor:
         """The features, without the cache."""
-        network, (mean, std) = self._network, self._colours[:, :, None, None]
+        network: Any = self._network
+        mean, std = self._colours[:, :, None, None]
         x = images.to(self._device).float() / 255
         x = F.interpolate(x, size=self._side, mode="bicubic", antialias=True).clamp(0, 1)
         x = (x - mean) / std  # N×3×side×side: a grey image is repeated

@@ -23,7 +23,7 @@ class BackboneStatistics(Part):
         self.lda.update(self.backbone(images), groups)
 
     def finish(self) -> None:
-        """No image is ever held back."""
+        self.lda.solve_afresh()  # so that the final scores do not depend on earlier scorings
 
     def scores(self, images: Tensor) -> Tensor:
         return self.lda.scores(self.backbone(images))

@@ -33,9 +33,9 @@ BUFFER_IN_32_MB = {"mnist": 37_000, "cifar10": 8900, "cifar100": 8900}
 OTHER_WAYS = ("online-ewc", "si", "lwf", "der++")
 # Its authors' settings for a buffer of 500. Their rate is 0.03, and we divide the loss by 1 + β.
 DER_AS_PUBLISHED = {"width": 100, "buffer_size": 500, "label_weight": 0.5, "learning_rate": 0.045}
-# On a pretrained network. Features are dear, so the streams are short; the test sets are whole.
+# On a pretrained network.
 HALF_PRECISION = {"precision": "bfloat16"}
-PER_CLASS = {"cifar10": 500, "cifar100": 100}
+PER_CLASS = {"cifar10": 500, "cifar100": 100}  # in a short stream
 HEADS: dict[str, tuple[str, dict[str, float]]] = {
     "linear head": ("pretrained-er", {"replayed": 0}),
     "with replay": ("pretrained-er", {}),
@@ -46,9 +46,13 @@ HEADS: dict[str, tuple[str, dict[str, float]]] = {
 }
 PRETRAINED = {
     data: {
-        name: Cell(method, data, HALF_PRECISION | settings, "split", {"per_class": count}, seeds=1)
+        name: Cell(method, data, HALF_PRECISION | settings, seeds=1)
         for name, (method, settings) in HEADS.items()
     }
+    for data in PER_CLASS
+}
+SHORT = {
+    data: Cell("pretrained-lda", data, HALF_PRECISION, "split", {"per_class": count}, seeds=1)
     for data, count in PER_CLASS.items()
 }
 ON_RESNET = PRETRAINED["cifar10"]["LDA"].with_settings(backbone="resnet18.a1_in1k")
@@ -113,10 +117,8 @@ STUDIES: dict[str, list[Cell]] = {
     ],
     "pretrained": [
         *(cell for cells in PRETRAINED.values() for cell in cells.values()),
+        *SHORT.values(),
         ON_RESNET,
-    ],
-    "pretrained-whole": [
-        Cell("pretrained-lda", data, HALF_PRECISION, seeds=1) for data in PER_CLASS
     ],
     "mnist-baselines": [
         *(Cell(m, "mnist", seeds=3 if m in ("curl", "dynamic-ocm") else 5) for m in BASELINES),

@@ -65,7 +65,7 @@ export function chart(run, width) {
   const classes = Array.from({ length: span }, (_, batch) =>
     batch < past.length ? past[batch].classes : run.coming(batch - past.length),
   );
-  const prompt = `<text class="prompt" x="${across(span / 2)}" y="${TOP + 40}">Press Play</text>`;
+  const prompt = `<text class="prompt" x="${across(span / 2)}" y="${BOTTOM - 12}">Press Play</text>`;
   return `${bands(classes, across)}${grid.join("")}${past.length ? "" : prompt}
     <path class="past-threshold" d="${thresholds}"/><path class="signal" d="${dots}"/>${births}
     <path class="now" d="M${across(past.length)} ${TOP}V${BOTTOM}"/>`;
