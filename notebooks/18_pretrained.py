@@ -32,7 +32,9 @@ assert mean(descent) + 30 < mean(sums)
 # %% tags=["hide-input"]
 # @title Code for the figure
 show(
-    plots.accuracy_curves({"gradient descent": descent.records(), "LDA": sums.records()}),
+    plots.accuracy_curves(
+        {"gradient descent": descent.records(), "LDA": sums.records()}
+    ),
     alt="Accuracy on the classes met so far, over twenty tasks. The layer that is trained by "
     "gradient descent falls far below LDA, which ends near 80%.",
 )
@@ -172,7 +174,9 @@ assert projected[30] < linear < projected[3000] - 5
 if backbone:  # the package's method, on the photographs
     spec = Spec("photos", (3, 32, 32), num_classes=10)
     ranpac = tfcl.make("pretrained-lda", spec, 0, {"projection": 100}, "cpu")
-    assert torch.allclose(ranpac.embed(photos), (z @ ranpac.directions).relu(), atol=0.3)
+    assert torch.allclose(
+        ranpac.embed(photos), (z @ ranpac.directions).relu(), atol=0.3
+    )
 
 
 # %% tags=["hide-input"]

@@ -257,7 +257,10 @@ for name in ("cifar10", "cifar100", "mnist"):
     rows = {m: Cell(m, name) for m in ("patch-lda", "patch-plus")}
     if name != "mnist":
         small = Cell("sedem-plus", name)
-        rows = {"sedem-plus, plain": small.with_settings(**PLAIN), "sedem-plus": small} | rows
+        rows = {
+            "sedem-plus, plain": small.with_settings(**PLAIN),
+            "sedem-plus": small,
+        } | rows
     display(Markdown(f"**{name}**\n\n" + table(rows, parts)))
 
 # RESULTS
@@ -272,7 +275,9 @@ for name in ("cifar10", "cifar100", "mnist"):
 # @title Code for the table
 whole = Cell("sedem-plus", "cifar10")
 rows = {"whole": whole} | {k: whole.with_settings(**v) for k, v in WITHOUT.items()}
-display(Markdown(table(rows, ["vote_accuracy", "submodels", "state_bytes", "cpu_seconds"])))
+display(
+    Markdown(table(rows, ["vote_accuracy", "submodels", "state_bytes", "cpu_seconds"]))
+)
 
 # ABLATIONS
 

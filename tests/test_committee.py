@@ -107,7 +107,9 @@ def test_cut_mix_gives_each_label_its_share_of_the_pixels():
 def test_a_shifted_photograph_keeps_its_pixels(mirror):
     image = torch.rand(3, 20, 30, generator=torch.Generator().manual_seed(0))
     moved = shift_and_flip(image.expand(500, -1, -1, -1), torch.Generator().manual_seed(0), mirror)
-    shifts = [image.roll((down, across), (1, 2)) for down in range(-2, 3) for across in range(-2, 3)]
+    shifts = [
+        image.roll((down, across), (1, 2)) for down in range(-2, 3) for across in range(-2, 3)
+    ]
     wanted = torch.stack(shifts + [shifted.flip(2) for shifted in shifts] * mirror)
     assert torch.equal(*(x[..., 2:-2, 2:-2].unique(dim=0) for x in (moved, wanted)))
 

@@ -19,7 +19,7 @@ class Profile:
 
 
 # Chosen on validation data, but for the "authors" rows, which are the papers' and their code's.
-# Energy is summed over pixels, so γ is given for one pixel. Patch features come in two sizes.
+# Energy is summed over pixels, so γ is given for one pixel. Patch features come in three sizes.
 DIGIT_PATCHES = dict(side=28, patch=8, padding=2, power=0.25, whitening_floor=1.0)
 MNIST_5K = {
     "small patches": dict(DIGIT_PATCHES, filters=48, shrinkage=0.005),
@@ -32,6 +32,7 @@ MNIST = {
     | dict(learning_rate=5e-4, selector_learning_rate=2e-3, gamma=26 / 784),
     "sedem": dict(train_every=4, updates=2, selector_updates=6, minibatch=64, check_every=20)
     | dict(selector_learning_rate=2e-3, beta=0.88),
+    "committee": dict(expert_weight=0.9),
     "online-ewc": dict(strength=100.0, period=500),
     "si": dict(strength=10.0, period=500),
     "curl": dict(period=1000, replayed=40, label_weight=10.0),
@@ -48,7 +49,8 @@ PHOTO_PATCHES = dict(side=32, mirror=True, shrinkage=5e-4)
 CIFAR10 = PHOTOS | {
     "small patches": PHOTO_PATCHES,
     "large patches": dict(PHOTO_PATCHES, filters=384, patch=5, stride=1),
-    "largest patches": dict(filters=640),
+    "largest patches": dict(filters=768, shrinkage=0.001),
+    "largest committee": dict(width=48, expert_weight=0.6),
     "gem": dict(learning_rate=0.005),
     "tfdsvit authors": dict(gamma=114 / 3072),
     "sedem authors": dict(beta=0.15),
@@ -62,6 +64,7 @@ MANY_CLASSES = {
     "sedem": dict(PHOTOS["sedem"], check_every=125, beta=0.15),
 }
 CIFAR100 = MANY_CLASSES | {
+    "committee": dict(replayed=100, expert_weight=0.85),
     "cope": dict(temperature=0.05, momentum=0.9, updates=5),
     "tfdsvit authors": dict(gamma=40 / 3072),
     "sedem authors": dict(beta=0.16),

@@ -10,7 +10,7 @@ from tfcl_lite.parts.patches import SAMPLED_PATCHES, SETTING_NAMES, PatchSetting
 
 
 def tuned_patches(spec: Spec, size: str) -> dict[str, Any]:
-    """The profile's settings whose state stays within 32 MB ("small") or 400 MB ("large")."""
+    """The profile's settings of one size: "small" (32 MB at most), "large" or "largest" (400)."""
     side, filters = min(32, max(16, *spec.shape[1:])), 192 if size == "small" else 448
     untuned: dict[str, Any] = {"side": side, "filters": filters, "shrinkage": 0.01}
     values = spec.tuned("small patches" if size == "small" else "large patches") or untuned

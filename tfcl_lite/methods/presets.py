@@ -111,4 +111,5 @@ def committee(spec: Spec, size: str) -> Preset:
     preset: Preset = PLUS | {"memory": "balanced", "buffer_size": spec.buffer_size}
     preset |= {"minibatch": 40, "learning_rate": 0.02, "augment": True, "precision": "fastest"}
     preset |= {"expert_weight": 0.75, "mixed": 0.5 if is_photo(spec.shape) else 0.0}
-    return preset | tuned_patches(spec, size) | spec.tuned("committee")
+    preset |= spec.tuned("committee") | spec.tuned(f"{size} committee")
+    return preset | tuned_patches(spec, size)
