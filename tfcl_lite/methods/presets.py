@@ -111,5 +111,7 @@ def committee(spec: Spec, size: str) -> Preset:
     preset: Preset = PLUS | {"memory": "balanced", "buffer_size": spec.buffer_size}
     preset |= {"minibatch": 40, "learning_rate": 0.02, "augment": True, "precision": "fastest"}
     preset |= {"expert_weight": 0.75, "mixed": 0.5 if is_photo(spec.shape) else 0.0}
+    if not PROFILES[spec.profile].long:  # a task may last fewer steps than the usual average does
+        preset |= {"minibatch": 20, "averaged": 10}
     preset |= spec.tuned("committee") | spec.tuned(f"{size} committee")
     return preset | tuned_patches(spec, size)

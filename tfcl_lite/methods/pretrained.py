@@ -51,7 +51,7 @@ class PretrainedLDA(Learner):
 class PretrainedReplaySettings(WithBackbone):
     buffer_size: int = number(2000, 1)
     replayed: int = number(100)  # stored features per step; 0 makes it fine-tuning
-    learning_rate: float = number(0.064)
+    learning_rate: float = number(0.016)
 
 
 class PretrainedReplay(Learner):
