@@ -79,7 +79,7 @@ def routing_diagnostics(learner: Growing, stream: Stream) -> dict[str, float]:
         found["selector_accuracy"] = percent(alone == data.y_test)
     if isinstance(learner, Committee):
         voted = learner.evaluate(learner.vote, data.x_test).argmax(dim=1)
-        return found | {"vote_accuracy": percent(voted == data.y_test)}  # it does not route
+        found["vote_accuracy"] = percent(voted == data.y_test)
     if not stream.has_tasks:  # to route by class would be to give the answer away
         return found
 
