@@ -8,6 +8,31 @@
 # Here are two recorded runs on CIFAR-100. Both read the same frozen network, and each puts one
 # linear layer on top.
 
+# %% tags=["setup"]
+# @title Set-up: install tfcl_lite if it is missing
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from glob import glob
+
+REPOSITORY = ""
+if importlib.util.find_spec("tfcl_lite") is None:
+    wheels = sorted(glob("tfcl_lite-*-any*.whl"), key=os.path.getmtime)
+    if not wheels and not REPOSITORY:
+        raise OSError("Upload tfcl_lite-*-any.whl (in the book's download menu) first.")
+    source = f"git+{REPOSITORY}"
+    if wheels:  # a second upload is called "...-any (1).whl", a name that pip refuses
+        name = wheels[-1].partition("-any")[0] + "-any.whl"
+        source = shutil.copyfile(wheels[-1], os.path.join(tempfile.mkdtemp(), name))
+    command = [sys.executable, "-m", "pip", "install", "--quiet", source]
+    pip = subprocess.run(command, capture_output=True, text=True)
+    if pip.returncode:
+        raise OSError(f"Could not install {source}:\n{pip.stderr}")
+    importlib.invalidate_caches()
+
 # %%
 import torch
 import torch.nn.functional as F
@@ -22,7 +47,7 @@ from tfcl_lite.methods.pretrained import Adapter
 from tfcl_lite.parts.backbone import Backbone
 from tfcl_lite.parts.lda import StreamingLDA
 from tfcl_lite.results import mean, table
-from tfcl_lite.results.plan import PRETRAINED
+from tfcl_lite.results.plan import ON_RESNET, PRETRAINED, SHORT
 
 use_style()
 torch.manual_seed(0)
@@ -251,11 +276,9 @@ assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
 #
 # ## The heads compared
 #
-# These are recorded runs with one seed, on the backbone above in `bfloat16`. To save computing
-# features, **their streams are short**: the first 500 training images of each class of CIFAR-10, and
-# the first 100 of CIFAR-100. All 10,000 test images are scored. The features were already in the
-# cache, so the times are those of the heads. The backbone took about 30 ms more for each image, which is
-# 7 minutes for CIFAR-10 and 10 for CIFAR-100.
+# These are recorded runs with one seed, on the whole split streams, with the backbone above in
+# `bfloat16`. The features were already in the cache, so the times are those of the heads. Filling it took one
+# core 16 ms an image, which is 16 minutes for each data set.
 
 # %% tags=["hide-input"]
 # @title Code for the tables
@@ -265,12 +288,36 @@ for name, cells in PRETRAINED.items():
 
     score = {head: mean(cell) for head, cell in cells.items()}
     assert score["nearest mean"] + 1 < score["LDA"] < score["nearest mean"] + 5
-    assert abs(score["with replay"] - score["LDA"]) < 3
+    assert score["LDA"] - 1.5 < score["with replay"] < score["LDA"]
+    assert max(score, key=score.get) == "projection"
     assert abs(score["adapters"] - score["LDA"]) < 0.5
     assert mean(cells["adapters"], "true_task_accuracy") > 96
 
 # %% [markdown]
-# RESULTS
+# - **Sums beat steps.** Replay rescues the linear head, but only to about a point below LDA, which
+#   stores no example and has no learning rate.
+# - **Each refinement of the sums gains a little.** The covariance adds two to four points to the nearest
+#   mean. The projection adds one to three more, for over thirty times the memory.
+# - **The adapters add nothing.** They match LDA, which is their selector. Told the true task, they
+#   would be right over 96% of the time, so nearly all the mistakes are between tasks, where no adapter
+#   has a say. [Chapter 19](19_networks.ipynb) takes up that problem.
+#
+# So the head is worth a few points. Here we keep LDA, and change what is under it: a stream cut short,
+# to 500 images of each class on CIFAR-10 and 100 on CIFAR-100, and a smaller, older backbone.
+
+# %% tags=["hide-input"]
+# @title Code for the table
+rows = {}
+for name, cells in PRETRAINED.items():
+    rows |= {name: cells["LDA"], f"{name}, short stream": SHORT[name]}
+    assert 0 < mean(cells["LDA"]) - mean(SHORT[name]) < 1
+rows["cifar10, on ResNet-18"] = ON_RESNET
+display(Markdown(table(rows, ["state_bytes"])))
+assert 9 < mean(rows["cifar10"]) - mean(ON_RESNET) < 11
+
+# %% [markdown]
+# Most of the stream was hardly needed: leaving it out costs less than a point. Changing the backbone
+# costs about ten. What matters most was learnt before the stream began.
 #
 # ## What has it already seen?
 #
@@ -351,6 +398,7 @@ check_as_layer(as_layer)
 
 
 # %% tags=["mistake"]
+# @title A plausible mistake, and what the check says
 def as_layer(means):
     return means, torch.zeros(len(means))
 
@@ -359,6 +407,7 @@ check_as_layer(as_layer)
 
 
 # %% tags=["solution"]
+# @title Solution
 def as_layer(means):
     return means, -means.square().sum(dim=1) / 2
 

@@ -85,7 +85,7 @@ show(
 #
 # Only replay puts old and new classes side by side. So we keep the protocol's buffer through every
 # birth, with an equal share for each class. One small convolutional network, the **student**, takes
-# a step on each 40 new images together with 40 stored ones.
+# a step on each 20 new images together with 40 stored ones. (On long streams it waits for 40 new ones.)
 #
 # The new classes are then far commoner in a minibatch than the old, and the student would learn to
 # favour them. Let $\pi_c$ be class $c$'s share of recent minibatches. We add its logarithm to the
@@ -105,39 +105,40 @@ show(
 # better classifier than any one of them (Soutif-Cormerais and others, 2023). After step $t$,
 #
 # $$
-# \bar\theta \leftarrow \bar\theta + \frac{\theta - \bar\theta}{\min(t, 50)}. \tag{19.2}
+# \bar\theta \leftarrow \bar\theta + \frac{\theta - \bar\theta}{\min(t, T)}. \tag{19.2}
 # $$
 #
+# $T$ must be less than the steps in a task, so it is 10 here, and 50 on long streams.
 # This average is the current **expert**. When the surprise rule of chapter 13 finds a change, the
 # expert is frozen, and a copy of it goes on following the student. Here is one step by hand, just
 # after the second task has begun. The buffer is so small that all of it is replayed.
 
 # %%
-bare = few_filters | {"buffer_size": 40, "augment": False, "mixed": 0.0}
+bare = few_filters | {"buffer_size": 40, "augment": False}
 bare |= {"expansion": "never", "precision": "float32"}
 learner = tfcl.make("patch-plus", data.spec, 0, bare, "cpu")
-for batch in range(64):  # 16 steps on 0s and 1s
+for batch in range(64):  # 32 steps on 0s and 1s
     learner.observe(*stream[batch])
 student, average = copy.deepcopy(learner.student), copy.deepcopy(learner.experts[-1])
 
-new_x, new_y = map(torch.cat, zip(*(stream[b] for b in range(64, 68)), strict=True))
-x = torch.cat([new_x, learner.memory["x"]])  # (80, 1, 28, 28)
+new_x, new_y = map(torch.cat, zip(*(stream[b] for b in (64, 65)), strict=True))
+x = torch.cat([new_x, learner.memory["x"]])  # (60, 1, 28, 28)
 y = torch.cat([new_y, learner.memory["y"]])
-pi = learner.prior.lerp(y.bincount(minlength=10) / 80, 1 / 17)  # (10,) a running mean
-f = student(learner.expert_inputs(x))  # (80, 10)
+pi = learner.prior.lerp(y.bincount(minlength=10) / 60, 1 / 20)  # (10,) a running mean
+f = student(learner.expert_inputs(x))  # (60, 10)
 student.zero_grad()
 F.cross_entropy(f + (pi + 1e-6).log(), y).backward()  # Eq. (19.1)
 
 learner.observe(new_x, new_y)
 theta, before = learner.student.classifier.weight, average.classifier.weight
 assert torch.allclose(student.classifier.weight.grad, theta.grad, atol=1e-4)
-after = before + (theta - before) / 17  # Eq. (19.2)
+after = before + (theta - before) / 10  # Eq. (19.2)
 assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
 
 # %% [markdown]
 # The rest is what lets a network learn in one pass, and none of it is about forgetting.
 #
-# - **Augmentation.** Each image is shifted and turned a little, and photographs are mirrored. In
+# - **Augmentation.** Each image is shifted a little. Digits are also turned, and photographs mirrored. In
 #   half of the steps on photographs, a square of each is replaced by part of another, and the labels
 #   are mixed to match (CutMix; Yun and others, 2019). A stored image is replayed dozens of times,
 #   and would otherwise be learnt by heart.
@@ -148,7 +149,7 @@ assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
 # ## Every expert votes
 #
 # Now the whole stream, with a network half as wide as usual to save time. Afterwards we ask each
-# expert about each digit.
+# expert about each digit, and let it choose among those that it has been taught.
 
 # %%
 learner = tfcl.make("patch-plus", data.spec, 0, few_filters | {"width": 16})
@@ -160,13 +161,15 @@ x = data.x_test.to(learner.device)
 with torch.no_grad():
     f = torch.stack([learner.logits(x, k) for k in range(len(learner.experts))], dim=1)
 f = f.cpu()  # (N, experts, 10)
+n = torch.stack([expert.taught for expert in learner.experts]).cpu()  # (experts, 10)
 assert len(learner.experts) == 5
 
 # %% tags=["hide-input"]
 # @title Code for the figure
-right = (f.argmax(dim=2) == truth[:, None]).float()  # (N, experts)
+answers = f.masked_fill(n == 0, -torch.inf).argmax(dim=2)  # (N, experts)
+right = (answers == truth[:, None]).float()
 by_digit = torch.stack([100 * right[truth == c].mean(dim=0) for c in range(10)], dim=1)
-assert by_digit[0, 2:].mean() < 20 and by_digit[-1, :8].mean() > 70
+assert by_digit[0, :2].mean() > by_digit[-1, :2].mean() and by_digit[-1].mean() > 85
 fig, ax = subplots(figsize=(6.4, 2.8))
 shade = ax.imshow(to_numpy(by_digit), cmap="Blues", vmin=0, vmax=100)
 ax.set(xticks=range(10), xlabel="digit", ylabel="expert")
@@ -202,7 +205,6 @@ show(
 # $$
 
 # %%
-n = torch.stack([expert.taught for expert in learner.experts]).cpu()  # (experts, 10)
 v = (n * f).sum(dim=1) / n.sum(dim=0)  # (N, 10), Eq. (19.3)
 s = learner.selector.joint(learner, x).logsumexp(dim=1).cpu()  # (N, 10)
 
@@ -247,7 +249,7 @@ slider(
 # ## On photographs
 #
 # On CIFAR, `sedem-plus` has this committee in place of SEDEM's experts, unless you ask for
-# `budget="plain"`. **`patch-plus`** is the same committee beside the largest selector that fits in 500 MB.
+# `budget="plain"`. **`patch-plus`** is the same committee beside a far larger selector, within 500 MB in all.
 # These are recorded runs, scored on the test images after every setting was fixed.
 
 # %% tags=["hide-input"]
@@ -363,12 +365,13 @@ check_mend(mend)
 #
 # </details>
 #
-# **Exercise 4.** Predicting costs one pass through every expert. Change `n` above so that only the
-# newest expert and the first to have learnt each class have a vote. What does that lose, and what does it save?
+# **Exercise 4.** Predicting costs one pass through every expert. Could the old experts' weights be
+# averaged into one network, as Eq. (19.2) averages the student's? What would you expect to go wrong?
 #
 # <details><summary>Answer</summary>
 #
-# On digits it changes few answers. But it saves nothing yet, since every expert is the first for some
-# class. To save time, ask the selector for its two or three likeliest classes, and run only their experts.
+# They are all stages of one student, so their units correspond, and the average is not nonsense. But
+# Eq. (19.3) gives an expert no say on classes that it never met, and a shared layer cannot be weighted class
+# by class. The first expert's features would count as much for the last task as the last expert's.
 #
 # </details>
