@@ -14,7 +14,7 @@ from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.methods.registry import comparable, resolve_settings
 from tfcl_lite.results import COMPARISONS, STUDIES, Cell, mean, table
 from tfcl_lite.results.cells import SHIPPED
-from tfcl_lite.results.plan import PAPERS, PLUS
+from tfcl_lite.results.plan import PAPERS, PLUS, PRETRAINED
 from tfcl_lite.results.published import Comparison
 from tools import pages, project
 
@@ -116,6 +116,30 @@ def test_the_repairs_beat_every_printed_figure(data):
         assert mean(Cell("patch-lda", data)) >= mean(Cell(method, data))
     assert mean(Cell("patch-lda", data), "state_bytes") < 400e6
     assert mean(Cell("patch-lda", data, {"size": "small"}), "state_bytes") < 32e6
+
+
+@pytest.mark.parametrize(("data", "least"), [("mnist", 99.4), ("cifar10", 83), ("cifar100", 59.5)])
+def test_patch_plus_is_the_best_from_scratch_within_its_limits(data, least):
+    cell = Cell("patch-plus", data)
+    assert mean(cell) >= least > mean(Cell("patch-lda", data))
+    for record in cell.records():
+        assert record.state_bytes < 500e6 and record.cpu_seconds < 45 * 60
+        assert record.config["buffer_size"] == SPECS[data].buffer_size
+
+
+@pytest.mark.parametrize(("data", "gain"), [("cifar10", 2), ("cifar100", 1.5)])
+def test_a_committee_adds_to_its_selector(data, gain):
+    cell = Cell("sedem-plus", data)
+    assert mean(cell) >= mean(cell, "selector_accuracy") + gain
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "least"), [("cifar10", "10", 94), ("cifar100", "100", 77)]
+)
+def test_pretrained_lda_and_what_the_readme_says_of_it(data, name, least):
+    score = mean(PRETRAINED[data]["LDA"])
+    assert score >= least
+    assert f"{score:.1f} on CIFAR-{name}" in (project.ROOT / "README.md").read_text("utf-8")
 
 
 def test_the_readme_repeats_the_records():
