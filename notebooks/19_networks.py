@@ -267,13 +267,26 @@ for name in ("cifar10", "cifar100", "mnist"):
         } | rows
     display(Markdown(f"**{name}**\n\n" + table(rows, parts)))
 
-# RESULTS
+for name, gain in (("cifar10", 3), ("cifar100", 4)):
+    small, large = Cell("sedem-plus", name), Cell("patch-plus", name)
+    assert mean(small) > mean(small, "selector_accuracy") + gain
+    assert 1 <= mean(large) - mean(large, "selector_accuracy") < 2.5
+    assert mean(small, "vote_accuracy") < mean(small, "selector_accuracy")
 
 # %% [markdown]
+# **Now the experts add.** Alone, they are worse than even the small selector. Blended with it, they
+# gain over three points on CIFAR-10 and over four on CIFAR-100. The large selector leaves them fewer
+# mistakes to mend, and they gain one or two. On MNIST there is hardly anything left to gain.
+#
+# Look at the costs too. A larger selector buys more accuracy than the committee does, and is paid for in
+# memory. The committee is small, and is paid for in time: it trains, and every expert must see every test
+# image. Its times here are from a processor with fast `bfloat16`.
+#
 # ### What each ingredient buys
 #
 # Here is `sedem-plus` on CIFAR-10, with one thing taken away at a time. The selector is the same in
-# every row.
+# every row, and scores 74.9% alone. The first row has three seeds. The others have one, so ignore
+# differences of a few tenths.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -283,15 +296,31 @@ display(
     Markdown(table(rows, ["vote_accuracy", "submodels", "state_bytes", "cpu_seconds"]))
 )
 
-# ABLATIONS
+gain = {name: mean(whole) - mean(cell) for name, cell in rows.items()}
+assert (
+    gain["no replay"] > 25 and gain["no augmentation"] > 3 and gain["never grows"] > 1
+)
+for name in ("no averaging", "no logit adjustment"):
+    assert abs(gain[name]) < 0.5
+    assert mean(whole, "vote_accuracy") > mean(rows[name], "vote_accuracy") + 1.5
+assert all(abs(mean(rows[k], "selector_accuracy") - 74.9) < 0.05 for k in WITHOUT)
 
 # %% [markdown]
+# - **Replay is the foundation.** Without it the student forgets, and its confident mistakes drag the
+#   blend far below the selector.
+# - **Augmentation is the whole gain.** Without it, the blend is no better than the selector alone.
+# - **Growing adds over a point**, for about 8 MB. That is what the frozen experts remember, and the student does not.
+# - **Averaging and logit adjustment improve the vote**, by about two points each, but not the blend.
+#   It seems that the selector was already mending the same mistakes. They cost almost nothing, and
+#   matter if you use the experts alone.
+#
 # ## Summary
 #
 # - A selector's mistakes lie between tasks. An expert that has seen only its own task cannot mend them.
 # - Replay lets one student compare all classes. Its average, frozen at each change, is an expert that
 #   remembers its classes as they were when they were plentiful.
 # - The experts' vote is weaker than the selector, and still improves on it, because their mistakes differ.
+# - Most of that gain comes from replay with augmentation. Growing adds a smaller part.
 #
 # **Sources.** Jordan (2024), Menon and others (2021), Soutif-Cormerais and others (2023), and Yun and
 # others (2019) are in the [bibliography](../book/reference/bibliography.md).

@@ -61,14 +61,15 @@ def test_classes_are_matched_by_name_and_old_ones_are_kept(method, days, tmp_pat
     settings = small_settings(method) | (FEW if method == "patch-lda" or "plus" in method else {})
     if method == "er":
         settings = {"width": 32, "updates": 10}
-    elif method != "patch-lda":
+    elif not method.endswith("-lda"):
         settings |= {
             "expansion": "new-label",
             "memory": "fifo",
             "updates": 5,
             "learning_rate": 0.01,
         }
-        settings |= {} if "plus" in method else {"selector": "autoencoder", "selector_hidden": 0}
+        if method in ("tfdsvit", "sedem"):
+            settings |= {"selector": "autoencoder", "selector_hidden": 0}
         settings = {
             name: value for name, value in settings.items() if name not in ("gamma", "beta")
         }

@@ -9,13 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+Tuned = dict[str, dict[str, Any]]  # settings, by what they are for
+
 
 @dataclass(frozen=True)
 class Profile:
     buffer_size: int  # the protocol's. Data with many classes gets 20 images a class instead.
     long: bool  # whether its values were tuned for streams of tens of thousands of images
     mirror: bool  # whether an image's mirror image belongs to its class
-    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tuned: Tuned = field(default_factory=dict)
 
 
 # Chosen on validation data, but for the "authors" rows, which are the papers' and their code's.
@@ -25,7 +27,7 @@ MNIST_5K = {
     "small patches": dict(DIGIT_PATCHES, filters=48, shrinkage=0.005),
     "large patches": dict(DIGIT_PATCHES, filters=96, shrinkage=0.005),
 }
-MNIST = {
+MNIST: Tuned = {
     "small patches": dict(DIGIT_PATCHES, filters=160, shrinkage=1e-4),
     "large patches": dict(DIGIT_PATCHES, filters=416, patch=7, stride=1, shrinkage=5e-4),
     "tfdsvit": dict(train_every=4, selector_updates=6, minibatch=48, check_every=4)
@@ -40,13 +42,13 @@ MNIST = {
     "tfdsvit authors": dict(gamma=18 / 784),
     "sedem authors": dict(beta=0.9),
 }
-PHOTOS: dict[str, dict[str, Any]] = {
+PHOTOS: Tuned = {
     "tfdsvit": dict(train_every=8, selector_updates=8, minibatch=64, check_every=8, gamma=0.031),
     "sedem": dict(train_every=4, selector_updates=3, minibatch=48, check_every=25)
     | dict(selector_learning_rate=5e-3, features=256, beta=0.5),
 }
 PHOTO_PATCHES = dict(side=32, mirror=True, shrinkage=5e-4)
-CIFAR10 = PHOTOS | {
+CIFAR10: Tuned = PHOTOS | {
     "small patches": PHOTO_PATCHES,
     "large patches": dict(PHOTO_PATCHES, filters=384, patch=5, stride=1),
     "largest patches": dict(filters=768, shrinkage=0.001),
@@ -55,7 +57,7 @@ CIFAR10 = PHOTOS | {
     "tfdsvit authors": dict(gamma=114 / 3072),
     "sedem authors": dict(beta=0.15),
 }
-MANY_CLASSES = {
+MANY_CLASSES: Tuned = {
     "small patches": PHOTO_PATCHES,
     "large patches": dict(PHOTO_PATCHES, filters=512, patch=5, stride=1, shrinkage=0.002),
     "largest patches": dict(filters=640),
@@ -63,7 +65,7 @@ MANY_CLASSES = {
     "tfdsvit": dict(PHOTOS["tfdsvit"], gamma=0.022),
     "sedem": dict(PHOTOS["sedem"], check_every=125, beta=0.15),
 }
-CIFAR100 = MANY_CLASSES | {
+CIFAR100: Tuned = MANY_CLASSES | {
     "committee": dict(replayed=100, expert_weight=0.85),
     "cope": dict(temperature=0.05, momentum=0.9, updates=5),
     "tfdsvit authors": dict(gamma=40 / 3072),

@@ -65,7 +65,7 @@ class CommitteeSettings(GrowingSettings):
 
 
 class Expert(ConvNet):
-    """A network, and a count of the stream's images by class, which is averaged as its weights are."""
+    """A network, and a count of the stream's images by class. Both are averaged."""
 
     taught: Tensor
 
@@ -75,9 +75,9 @@ class Expert(ConvNet):
 
 
 class Committee(Growing):
-    """One student learns with replay. Each expert is its average as some stretch of stream ended."""
+    """One student learns with replay. Each expert is its average at the end of a stretch."""
 
-    settings_type: Any = CommitteeSettings
+    settings_type = CommitteeSettings
     keeps_buffer = True
     prediction_batch = 100
 

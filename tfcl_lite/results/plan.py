@@ -1,5 +1,7 @@
 """Every run that the book calls for, by study. A cell with no record is shown as not run."""
 
+from typing import Any
+
 from tfcl_lite.results.cells import Cell
 from tfcl_lite.results.ladders import LADDERS, PLAIN
 
@@ -57,7 +59,7 @@ SHORT = {
 }
 ON_RESNET = PRETRAINED["cifar10"]["LDA"].with_settings(backbone="resnet18.a1_in1k")
 # One ingredient of the committee left out at a time.
-WITHOUT = {
+WITHOUT: dict[str, dict[str, Any]] = {
     "never grows": {"expansion": "never"},
     "no replay": {"replayed": 0},
     "no averaging": {"averaged": 1},
