@@ -407,8 +407,7 @@ slider(
 # expert is worse than the selector even at its own two classes.
 #
 # So this accuracy is no evidence for growing. It shows that these benchmarks are
-# solved rather well by fixed features and running sums. [Chapter 19](19_networks.ipynb) finds out why
-# the experts do not help, and builds some that do. Three limits apply.
+# solved rather well by fixed features and running sums. Three limits apply.
 #
 # - Replay makes one small update for each batch here, however much it stores. Given every image
 #   *and* unlimited time, it is ordinary offline training, and we would expect it to win. Nor
@@ -417,6 +416,8 @@ slider(
 #   only as far as those resemble the first 500.
 # - The filters' sizes differ by data set, and were chosen with validation images. Only the expansion rule has
 #   one setting for all.
+#
+# [Chapter 19](19_networks.ipynb) finds out why these experts do not help, and builds some that do.
 #
 # ## Other streams
 #

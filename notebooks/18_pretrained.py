@@ -73,15 +73,15 @@ show(
 #
 # The frozen network is called a **backbone**. Ours is DINOv2's smallest vision transformer (Oquab
 # and others, 2024), which has 21 million weights and was trained without labels. We enlarge an image
-# to 126×126, and the network cuts it into $P = 81$ patches. As in [chapter 4](04_expert.ipynb), each
+# to 126×126, and the network cuts it into $N = 81$ patches. As in [chapter 4](04_expert.ipynb), each
 # patch becomes a vector, called a *token*. One more, the *class token* $\mathbf{t}_0$, gathers from them all. Our feature
 # joins it to the mean of the others, as they leave the last block:
 #
 # $$
-# \mathbf{z} = \Big[\, \mathbf{t}_0,\ \frac{1}{P} \sum_{i=1}^{P} \mathbf{t}_i \,\Big]. \tag{18.1}
+# \mathbf{z} = \Big[\, \mathbf{t}_0,\ \frac{1}{N} \sum_{i=1}^{N} \mathbf{t}_i \,\Big]. \tag{18.1}
 # $$
 #
-# The next cell needs the library `timm`, which Colab has, and downloads about 90 MB. Without either it
+# The next cell needs the library `timm`, which Colab has, and downloads about 90 MB. If it lacks either, it
 # says so, and the rest of the chapter runs all the same.
 
 # %%
@@ -157,7 +157,7 @@ train, test = (x.flatten(1) / 255 for x in (data.x_train, data.x_test))  # (N, 7
 
 
 def streamed(embed, shrinkage):
-    """The labels that LDA gives the test images, after the classes have come in turn."""
+    """LDA's labels for the test images, after the classes have come in turn."""
     lda = StreamingLDA(embed(test[:1]).shape[1], shrinkage, "cpu")
     for rows in data.y_train.argsort().split(100):
         lda.update(embed(train[rows]), data.y_train[rows])
@@ -168,7 +168,7 @@ def percent(labels):
     return 100 * (labels == data.y_test).float().mean().item()
 
 
-mu = torch.stack([train[data.y_train == c].mean(dim=0) for c in range(10)])  # (10, 784)
+mu = torch.stack([train[data.y_train == c].mean(0) for c in range(10)])  # (10, 784)
 nearest = torch.cdist(test, mu).argmin(dim=1)  # Eq. (18.2)
 assert (nearest == streamed(lambda z: z, shrinkage=1)).float().mean() > 0.995
 
@@ -199,9 +199,8 @@ assert projected[30] < linear < projected[3000] - 5
 if backbone:  # the package's method, on the photographs
     spec = Spec("photos", (3, 32, 32), num_classes=10)
     ranpac = tfcl.make("pretrained-lda", spec, 0, {"projection": 100}, "cpu")
-    assert torch.allclose(
-        ranpac.embed(photos), (z @ ranpac.directions).relu(), atol=0.3
-    )
+    h = (z @ ranpac.directions).relu()
+    assert torch.allclose(ranpac.embed(photos), h, atol=0.3)
 
 
 # %% tags=["hide-input"]
@@ -229,7 +228,7 @@ slider(
 # as $M^2$.
 #
 # > **Departure from the paper.** RanPAC can first adapt the backbone on the first task, and it tunes
-# > the ridge of a least-squares classifier at the end of each task. Both need boundaries. We keep
+# > the weight penalty of a least-squares classifier at the end of each task. Both need boundaries. We keep
 # > only its projection, and put our streaming LDA, with a fixed shrinkage, after it.
 #
 # ## Heads that take steps
@@ -260,7 +259,7 @@ assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
 # %% [markdown]
 # `pretrained-experts` gives each adapter a linear classifier, and takes the rest from chapter 13. The
 # surprise rule decides when to grow. The selector is LDA, now on the backbone's features, and
-# Eq. (13.5) blends it with the chosen expert at κ = 0.5. Any growing method can have this selector,
+# Eq. (13.5) blends it with the chosen expert at κ = 0.5. TFDSViT and SEDEM can have this selector too,
 # with `selector="pretrained"`.
 #
 # A **prompt** is another kind of small expert: a few learnt tokens that enter the transformer beside
@@ -277,7 +276,7 @@ assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
 # ## The heads compared
 #
 # These are recorded runs with one seed, on the whole split streams, with the backbone above in
-# `bfloat16`. The features were already in the cache, so the times are those of the heads. Filling it took one
+# 16-bit numbers (`bfloat16`). The features were already in the cache, so the times are those of the heads. Filling it took one
 # core 16 ms an image, which is 16 minutes for each data set.
 
 # %% tags=["hide-input"]

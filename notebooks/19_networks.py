@@ -74,7 +74,8 @@ show(
 )
 
 # %% [markdown]
-# Each black box is a task. An expert of chapter 13 has seen only the digits in its own box, and is
+# Each black box is a task. Most mistakes lie outside them, which is no surprise: so do eight of the nine wrong
+# answers to any digit. But an expert of chapter 13 has seen only the digits in its own box, and is
 # asked only after the selector has chosen that box. So however good it is, it can mend only the few
 # mistakes *inside* the boxes.
 #
@@ -108,7 +109,7 @@ show(
 # \bar\theta \leftarrow \bar\theta + \frac{\theta - \bar\theta}{\min(t, T)}. \tag{19.2}
 # $$
 #
-# $T$ must be less than the steps in a task, so it is 10 here, and 50 on long streams.
+# That is roughly the mean of the last $T$ steps. $T$ must be less than the steps in a task, so it is 10 here, and 50 on long streams.
 # This average is the current **expert**. When the surprise rule of chapter 13 finds a change, the
 # expert is frozen, and a copy of it goes on following the student. Here is one step by hand, just
 # after the second task has begun. The buffer is so small that all of it is replayed.
@@ -136,14 +137,16 @@ after = before + (theta - before) / 10  # Eq. (19.2)
 assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
 
 # %% [markdown]
-# The rest is what lets a network learn in one pass, and none of it is about forgetting.
+# Three more things help the student to learn in one pass.
 #
 # - **Augmentation.** Each image is shifted a little. Digits are also turned, and photographs mirrored. In
 #   half of the steps on photographs, a square of each is replaced by part of another, and the labels
-#   are mixed to match (CutMix; Yun and others, 2019). A stored image is replayed dozens of times,
+#   are mixed to match (CutMix; Yun and others, 2019). On CIFAR-10 a stored image is replayed dozens of times,
 #   and would otherwise be learnt by heart.
+# - **A cosine classifier.** A class's logit is ten times the cosine between its weights and the features.
+#   So a recent class cannot win just by having grown long weights.
 # - **A quick start**, after Jordan (2024). The first layer is fixed, and whitens patches as the
-#   selector does. The five convolutions above it are trained by Muon, which makes a step equally
+#   selector does. The five convolutions above it are trained by an optimiser called Muon, which makes a step equally
 #   long in all of the gradient's main directions.
 #
 # ## Every expert votes
@@ -245,7 +248,7 @@ slider(
 
 # %% [markdown]
 # A blend can beat both of its parts, because they go wrong on different images. The selector has
-# fixed features, but remembers every image exactly. The experts have learnt features, and remember
+# fixed features, but its sums forget nothing. The experts have learnt features, and remember
 # imperfectly. Where one is unsure, its scores are close, and the other tips the balance.
 #
 # ## On photographs
@@ -275,12 +278,12 @@ for name, gain in (("cifar10", 3), ("cifar100", 4)):
 
 # %% [markdown]
 # **Now the experts add.** Alone, they are worse than even the small selector. Blended with it, they
-# gain over three points on CIFAR-10 and over four on CIFAR-100. The large selector leaves them fewer
-# mistakes to mend, and they gain one or two. On MNIST there is hardly anything left to gain.
+# gain over three points on CIFAR-10 and over four on CIFAR-100. The selector of `patch-plus` is larger even
+# than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST there is hardly anything left to gain.
 #
-# Look at the costs too. A larger selector buys more accuracy than the committee does, and is paid for in
-# memory. The committee is small, and is paid for in time: it trains, and every expert must see every test
-# image. Its times here are from a processor with fast `bfloat16`.
+# Look at the costs too. A larger selector buys more accuracy than the committee does, but its memory
+# grows as the square of its filters. The committee is small, but every expert must see every image that we ask
+# about. Its times here are from a processor that is fast with 16-bit numbers.
 #
 # ### What each ingredient buys
 #
@@ -296,6 +299,7 @@ display(
     Markdown(table(rows, ["vote_accuracy", "submodels", "state_bytes", "cpu_seconds"]))
 )
 
+assert mean(Cell("patch-plus", "cifar100"), "true_task_accuracy") < 25
 gain = {name: mean(whole) - mean(cell) for name, cell in rows.items()}
 assert (
     gain["no replay"] > 25 and gain["no augmentation"] > 3 and gain["never grows"] > 1
@@ -308,17 +312,21 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 74.9) < 0.05 for k in WITHOU
 # %% [markdown]
 # - **Replay is the foundation.** Without it the student forgets, and its confident mistakes drag the
 #   blend far below the selector.
-# - **Augmentation is the whole gain.** Without it, the blend is no better than the selector alone.
+# - **Without augmentation the gain vanishes.** The blend is no better than the selector alone.
 # - **Growing adds over a point**, for about 8 MB. That is what the frozen experts remember, and the student does not.
 # - **Averaging and logit adjustment improve the vote**, by about two points each, but not the blend.
 #   It seems that the selector was already mending the same mistakes. They cost almost nothing, and
 #   matter if you use the experts alone.
 #
+# We have not taken the committee apart on CIFAR-100, and growing may well add less there. A task lasts only
+# about sixty steps, too few to learn its classes. So an expert is poor at its own, and they are learnt mostly from the
+# buffer, during the tasks that follow.
+#
 # ## Summary
 #
 # - A selector's mistakes lie between tasks. An expert that has seen only its own task cannot mend them.
-# - Replay lets one student compare all classes. Its average, frozen at each change, is an expert that
-#   remembers its classes as they were when they were plentiful.
+# - Replay lets one student compare all classes. Its average, frozen at each change, is an expert. If a
+#   task is long enough, it remembers that task's classes better than the student later does.
 # - The experts' vote is weaker than the selector, and still improves on it, because their mistakes differ.
 # - Most of that gain comes from replay with augmentation. Growing adds a smaller part.
 #
@@ -389,7 +397,7 @@ check_mend(mend)
 #
 # <details><summary>Answer</summary>
 #
-# With as many stored images in a step as new ones, a task of 10,000 images draws 10,000 from the
+# Suppose that a step has as many stored images as new ones. Then a task of 10,000 images draws 10,000 from the
 # buffer: each about ten times, in that one task. On CIFAR-100 it would be 2,500 draws, and each image half a
 # time. So the first student is in danger of learning its buffer by heart, and the second of hardly
 # learning it at all. That is why `replayed` is larger on CIFAR-100.

@@ -215,7 +215,8 @@ def _shade_tasks(axes: Axes, boundaries: list[int], batches: int, tasks: int, na
     for visit, (start, end) in enumerate(stretches):
         task = visit % tasks  # a recurring stream comes round again
         axes.axvspan(start, end, color=task_colour(task), alpha=0.16, linewidth=0, zorder=0)
-        if named and len(stretches) <= 20:
+        roomy = len(stretches) <= 10 or (len(stretches) <= 20 and visit % 2)  # on a phone too
+        if named and roomy:
             name = f"task {task + 1}" if len(stretches) <= 6 else str(task + 1)
             place = axes.get_xaxis_transform()
             axes.text((start + end) / 2, 1.02, name, ha="center", size=10, transform=place)
