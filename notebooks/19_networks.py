@@ -254,7 +254,8 @@ slider(
 # ## On photographs
 #
 # On CIFAR, `sedem-plus` has this committee in place of SEDEM's experts, unless you ask for
-# `budget="plain"`. **`patch-plus`** is the same committee beside a far larger selector, within 500 MB in all.
+# `budget="plain"`. Nothing of SEDEM then remains but the idea of freezing experts and growing.
+# **`patch-plus`** is the committee beside a far larger selector, within 500 MB in all. On CIFAR-10 its network is also wider.
 # These are recorded runs, scored on the test images after every setting was fixed.
 
 # %% tags=["hide-input"]
@@ -270,6 +271,8 @@ for name in ("cifar10", "cifar100", "mnist"):
         } | rows
     display(Markdown(f"**{name}**\n\n" + table(rows, parts)))
 
+digits = Cell("patch-plus", "mnist")
+assert 0.6 < (100 - mean(digits)) / (100 - mean(digits, "selector_accuracy")) < 0.75
 for name, gain in (("cifar10", 3), ("cifar100", 4)):
     small, large = Cell("sedem-plus", name), Cell("patch-plus", name)
     assert mean(small) > mean(small, "selector_accuracy") + gain
@@ -277,9 +280,9 @@ for name, gain in (("cifar10", 3), ("cifar100", 4)):
     assert mean(small, "vote_accuracy") < mean(small, "selector_accuracy")
 
 # %% [markdown]
-# **Now the experts add.** Alone, they are worse than even the small selector. Blended with it, they
+# **Now the experts add.** In `sedem-plus`, they are worse alone than its selector. Blended with it, they
 # gain over three points on CIFAR-10 and over four on CIFAR-100. The selector of `patch-plus` is larger even
-# than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST there is hardly anything left to gain.
+# than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST they remove about a third of the few mistakes that were left.
 #
 # Look at the costs too. A larger selector buys more accuracy than the committee does, but its memory
 # grows as the square of its filters. The committee is small, but every expert must see every image that we ask
@@ -288,8 +291,8 @@ for name, gain in (("cifar10", 3), ("cifar100", 4)):
 # ### What each ingredient buys
 #
 # Here is `sedem-plus` on CIFAR-10, with one thing taken away at a time. The selector is the same in
-# every row, and scores 74.9% alone. The first row has three seeds. The others have one, so ignore
-# differences of a few tenths.
+# every row, and scores about 75% alone. The first row's three seeds span half a point. The other rows
+# have one seed, so ignore differences of that size.
 
 # %% tags=["hide-input"]
 # @title Code for the table
@@ -300,13 +303,14 @@ display(
 )
 
 assert mean(Cell("patch-plus", "cifar100"), "true_task_accuracy") < 25
-gain = {name: mean(whole) - mean(cell) for name, cell in rows.items()}
+same_seed = whole.records()[0]
+gain = {name: same_seed.accuracy - mean(cell) for name, cell in rows.items()}
 assert (
     gain["no replay"] > 25 and gain["no augmentation"] > 3 and gain["never grows"] > 1
 )
 for name in ("no averaging", "no logit adjustment"):
     assert abs(gain[name]) < 0.5
-    assert mean(whole, "vote_accuracy") > mean(rows[name], "vote_accuracy") + 1.5
+    assert same_seed.vote_accuracy > mean(rows[name], "vote_accuracy") + 1.5
 assert all(abs(mean(rows[k], "selector_accuracy") - 74.9) < 0.05 for k in WITHOUT)
 
 # %% [markdown]
@@ -314,7 +318,7 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 74.9) < 0.05 for k in WITHOU
 #   blend far below the selector.
 # - **Without augmentation the gain vanishes.** The blend is no better than the selector alone.
 # - **Growing adds over a point**, for about 8 MB. That is what the frozen experts remember, and the student does not.
-# - **Averaging and logit adjustment improve the vote**, by about two points each, but not the blend.
+# - **Averaging and logit adjustment improve the vote**, by about two points each, but hardly the blend.
 #   It seems that the selector was already mending the same mistakes. They cost almost nothing, and
 #   matter if you use the experts alone.
 #
