@@ -282,11 +282,12 @@ for name, gain in (("cifar10", 3), ("cifar100", 4)):
 # %% [markdown]
 # **Now the experts add.** In `sedem-plus`, they are worse alone than its selector. Blended with it, they
 # gain over three points on CIFAR-10 and over four on CIFAR-100. The selector of `patch-plus` is larger even
-# than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST they remove about a third of the few mistakes that were left.
+# than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST they remove over a quarter of the few mistakes that were left.
 #
 # Look at the costs too. A larger selector buys more accuracy than the committee does, but its memory
 # grows as the square of its filters. The committee is small, but every expert must see every image that we ask
-# about. Its times here are from a processor that is fast with 16-bit numbers.
+# about. Its times here are from a processor that is fast with 16-bit numbers, except for one MNIST seed, which took
+# over half as long again in 32 bits.
 #
 # ### What each ingredient buys
 #
