@@ -400,8 +400,11 @@ def check_offer(offer):
             f"with {capacity} slots, each of {len(items)} items should be kept {fair:.2f} "
             f"of the time. Yours: {[round(share, 2) for share in shares]}."
         )
-    once, again = (fill(5, range(99), random.Random(1)) for _ in range(2))
-    assert once == again, "the same seed should give the same buffer. Draw from `rng`."
+    # Two fills could agree by luck. Twenty will not.
+    results = {tuple(fill(5, range(99), random.Random(1))) for _ in range(20)}
+    assert len(results) == 1, (
+        "the same seed should give the same buffer. Draw from `rng`."
+    )
 
 
 # %% tags=["blank"]
