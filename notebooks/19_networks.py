@@ -281,13 +281,13 @@ for name, gain in (("cifar10", 3), ("cifar100", 4)):
 
 # %% [markdown]
 # **Now the experts add.** In `sedem-plus`, they are worse alone than its selector. Blended with it, they
-# gain over three points on CIFAR-10 and over four on CIFAR-100. The selector of `patch-plus` is larger even
+# gain over three points on CIFAR-10 and over four on CIFAR-100. On both, the selector of `patch-plus` is larger even
 # than `patch-lda`, and leaves them fewer mistakes to mend. They add one or two points to it. On MNIST they remove over a quarter of the few mistakes that were left.
 #
 # Look at the costs too. A larger selector buys more accuracy than the committee does, but its memory
 # grows as the square of its filters. The committee is small, but every expert must see every image that we ask
-# about. Its times here are from a processor that is fast with 16-bit numbers, except for one MNIST seed, which took
-# over half as long again in 32 bits.
+# about. Its times here are from a processor that is fast with 16-bit numbers, except for one MNIST seed. That ran in
+# 32 bits on another processor, and raises its row's mean.
 #
 # ### What each ingredient buys
 #
@@ -319,7 +319,7 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 74.9) < 0.05 for k in WITHOU
 #   blend far below the selector.
 # - **Without augmentation the gain vanishes.** The blend is no better than the selector alone.
 # - **Growing adds over a point**, for about 8 MB. That is what the frozen experts remember, and the student does not.
-# - **Averaging and logit adjustment improve the vote**, by about two points each, but hardly the blend.
+# - **Averaging and logit adjustment improve the vote**, by two or three points each, but hardly the blend.
 #   It seems that the selector was already mending the same mistakes. They cost almost nothing, and
 #   matter if you use the experts alone.
 #
