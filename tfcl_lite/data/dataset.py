@@ -157,9 +157,10 @@ def checked_labels(labels: Any, key: str, count: int, classes: int) -> Tensor:
             f"not {y.dtype} shaped {tuple(y.shape)}."
         )
     y = y.long()
-    if y.is_cpu and ((y < 0) | (y >= classes)).any():  # a GPU would wait
+    found = y.tolist() if y.is_cpu else []  # a GPU would wait
+    if found and not 0 <= min(found) <= max(found) < classes:
         raise ValueError(
-            f"The labels in {key} run from {int(y.min())} to {int(y.max())}, but those of "
+            f"The labels in {key} run from {min(found)} to {max(found)}, but those of "
             f"{classes} classes must lie from 0 to {classes - 1}."
         )
     return y

@@ -146,7 +146,9 @@ class Learner(Part):
                     f"The loss diverged to {loss.item()} after {self.updates} updates. "
                     "Lower the learning rate."
                 )
-        optimiser.zero_grad()
+        for group in optimiser.param_groups:  # `zero_grad`, without the cost of its profiling
+            for weight in group["params"]:
+                weight.grad = None
         loss.backward()
         if recording:
             graphs.record_step(optimiser)

@@ -33,11 +33,14 @@ def seeded(seed: int, moment: int, device: torch.device) -> Iterator[None]:
         torch.cuda.init()
         index = torch.cuda.current_device() if device.index is None else device.index
         generators.append(torch.cuda.default_generators[index])
-    with ExitStack() as stack:
+    states = [generator.get_state() for generator in generators]
+    try:
         for generator in generators:
-            stack.callback(generator.set_state, generator.get_state())
             generator.manual_seed(zlib.crc32(f"{seed} {moment}".encode()))
         yield
+    finally:
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)
 
 
 def shielded(method: Method) -> Method:
@@ -65,8 +68,19 @@ def shielded(method: Method) -> Method:
             with plain_pytorch(), chance:
                 return method(learner, *arguments, **options)
         finally:
-            modules = learner.modules() if "_modules" in attributes else []  # __init__ may fail
+            modules = _layers(learner) if "_modules" in attributes else []  # __init__ may fail
             # None stands for the learner, whose memory would not be freed if it held itself.
             attributes["_modes"] = [(None if m is learner else m, m.training) for m in modules]
 
     return cast(Method, call)
+
+
+def _layers(module: torch.nn.Module) -> list[torch.nn.Module]:
+    """`module.modules()`, but far quicker, since it does not make up a name for each."""
+    found, met = [module], {None, module}
+    for parent in found:
+        for layer in parent._modules.values():
+            if layer not in met:
+                met.add(layer)
+                found.append(layer)
+    return found
