@@ -97,7 +97,7 @@ display(
 # labels, and nothing else.
 
 # %%
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 data = data.to(device)
 stream = tfcl.split_stream(data, seed=0)
 

@@ -57,7 +57,7 @@ from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use
 from tfcl_lite.parts.attention import gumbel_softmax, to_patches
 
 use_style()
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 data = tfcl.load("mnist-5k").validation().to(device)  # x_test: the validation images
 
 

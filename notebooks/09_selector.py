@@ -57,7 +57,7 @@ from tfcl_lite.figures import show, subplots, task_colour, to_numpy, use_style
 from tfcl_lite.parts.autoencoders import VAE
 
 use_style()
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 data = tfcl.load("mnist-5k")
 held = data.validation().to(device)  # we compare designs, so leave the test set alone
 images, labels, D = held.x_test.flatten(1) / 255, held.y_test, 256

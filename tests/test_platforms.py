@@ -90,6 +90,12 @@ def test_a_card_with_no_kernels_is_passed_over(monkeypatch):
         resolve_device("cuda")
 
 
+def test_no_notebook_chooses_a_card_just_because_it_is_there():
+    sources = list((Path(__file__).parents[1] / "notebooks").rglob("*.py"))
+    assert len(sources) > 20
+    assert not [file.name for file in sources if '"cuda" if' in file.read_text("utf-8")]
+
+
 @pytest.mark.parametrize(("device", "waits"), [("mps", True), ("cuda", False)])
 def test_a_copy_to_mps_is_waited_for(device, waits):
     temporary, place = Mock(), torch.device(device)

@@ -12,7 +12,7 @@ from tfcl_lite.experiment.provenance import VERSION as __version__
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.learner import Learner
-from tfcl_lite.methods.registry import make, methods
+from tfcl_lite.methods.registry import make, methods, resolve_device
 from tfcl_lite.parts.augment import augment
 from tfcl_lite.streams import split_stream
 
@@ -33,6 +33,7 @@ __all__ = [
     "methods",
     "predict",
     "rename",
+    "resolve_device",
     "restore",
     "run",
     "save",

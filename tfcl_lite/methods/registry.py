@@ -146,6 +146,7 @@ def resolve_settings(method: Method, spec: Spec, chosen: Mapping[str, Any] | Non
 
 
 def resolve_device(device: str | torch.device) -> torch.device:
+    """The device of that name. "auto" is an NVIDIA GPU that PyTorch can use, or else the CPU."""
     if automatic := device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = str(device).partition(":")

@@ -74,7 +74,7 @@ from tfcl_lite.figures import show, subplots, task_colour, to_numpy, use_style
 from tfcl_lite.streams import make_stream
 
 use_style()
-device = "cuda" if torch.cuda.is_available() else "cpu"
+device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 everything = tfcl.load("mnist-5k").to(device)
 data = everything.validation()  # its x_test and y_test are the validation images
 stream = make_stream("split", data, seed=0)
