@@ -208,15 +208,18 @@ climb = [cell for name, cell in budgets.items() if name.startswith("sedem")]
 ours, hundredth, tenth, full = map(mean, climb)
 assert hundredth < tenth < full < ours and mean(climb[3], "task_group_accuracy") > 98
 assert mean(climb[3], "updates") > 50 * mean(climb[0], "updates")
-begun = budgets["tfdsvit, a hundredth of theirs"]
-assert mean(begun) + 10 < mean(begun, "task_group_accuracy")
+ours, hundredth, tenth, _ = (budgets[f"tfdsvit, {name}"] for name in names)
+assert mean(hundredth) < mean(ours) < mean(tenth) < mean(ours) + 2
+assert mean(tenth, "updates") > 40 * mean(ours, "updates")
+assert 3 < mean(tenth, "task_group_accuracy") - mean(tenth) < 5
 
 # %% [markdown]
 # Hollow marks are our own budget. SEDEM climbs steadily with training, since at the authors' low rates it needs every update. With all of them its experts
 # are excellent: by group it scores 98%. But per image it is still below our own budget, which makes under a fiftieth of the updates. **More training makes
 # better experts, and leaves the routing as the weak part.** That is the fault which chapter 12 had to repair.
 #
-# TFDSViT shows the same gap between the two scores, but we have only its first point: the whole of its budget would take about three hours of a core.
+# TFDSViT gains a little more. With a tenth of its authors' updates, which is over forty times ours, it passes our budget by under two points, and routing still
+# costs it about four. We have not run the whole of its budget, which would take over two hours of a core.
 # These runs are one seed each, on digits. What that budget would do on photographs is still open.
 #
 # ## Do they beat the baselines?
@@ -448,7 +451,7 @@ print(f"Resumed: {resumed.accuracy}%. Never stopped: {straight.accuracy}%.")
 # ## Summary
 #
 # - Once repaired, both methods come within a point of their published scores on MNIST and CIFAR-10, or pass them.
-# - On digits, the authors' far longer training gives SEDEM better experts, but does not mend its routing.
+# - On digits, far longer training gives both methods better experts, but does not mend their routing.
 # - Details such as augmentation move a baseline by over ten points, and can put it above both methods.
 # - SEDEM's sample selection and mask, and TFDSViT's KTA, gain nothing that we can measure.
 # - A row that was not run says so, and has a command. One resumable cell fills it in.
