@@ -229,11 +229,12 @@ def draw_frontier(cells, cost, budget, unit, limits):
 
 
 DATA = {name: recorded(name) for name in ("cifar10", "cifar100")}
+BUDGETS = [4, 10, 32, 128, 500]
 slider(
     lambda data, budget: draw_frontier(
         DATA[data], megabytes, budget, "MB", (0.8, 2000)
     ),
-    controls={"data set": list(DATA), "megabytes": [4, 10, 32, 128, 500]},
+    controls={"data set": list(DATA), "megabytes": BUDGETS},
     start={"megabytes": 32},
     alt="Accuracy against memory for six methods. A staircase marks the frontier, and a ring "
     "the winner within the budget. The papers' methods and plain replay lie far below it.",
@@ -244,23 +245,35 @@ slider(
 #
 # - **In a few megabytes, `patch-lda` wins.** It needs no room for a network or for images. But its covariance grows as the square of its
 #   features, so each further point costs more.
-# - **On CIFAR-10, `er-plus` in 32 MB matches the largest ensemble**, which takes over ten times the memory. The frozen experts
-#   helped in chapter 15 because the buffer was held small. Free the buffer, and images are the better buy.
+# - **On CIFAR-10, `er-plus` takes over from 10 MB.** In 32 MB it matches the largest ensemble, which takes over ten times the memory.
+# - **On CIFAR-100, `patch-lda` keeps its lead up to 128 MB.** Each class has a tenth as many images, and one pass over those teaches a network much less.
+# - **With 500 MB, keep every image.** The winner on both data sets is `patch-plus` with its growth switched off: one network, beside the LDA.
+#   On CIFAR-10 the network does nearly all the work. On CIFAR-100 the blend is almost five points above the better of the two.
 # - **The papers' methods and plain `er` are never near the frontier.**
 #
-# Most of these points have one seed, so ignore gaps of under a point. And a frontier knows only what was run. On CIFAR-100 we have not run
-# `er-plus`, so the ensemble's wins there are no evidence for experts. The manual lists [the missing runs](../book/reference/results.md#budgets).
+# So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 15 because the buffer was held small.
+# Free the buffer, and images or features are the better buy.
+#
+# Most of these points have one seed, so ignore gaps of under a point. And a frontier knows only what was run: we did not try
+# experts beside a buffer of every image. The manual lists [all the runs](../book/reference/results.md#budgets).
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
 # @title Checks of the claims above
 largest = Cell("patch-plus", "cifar10")
 assert mean(fair) > mean(largest) - 0.5 and megabytes(largest) > 10 * megabytes(fair)
+ten, hundred = (
+    [winner(cells, megabytes, budget) for budget in BUDGETS] for cells in DATA.values()
+)
+assert [cell.method for cell in ten[:4]] == ["patch-lda"] + 3 * ["er-plus"]
+assert [cell.method for cell in hundred[:4]] == 4 * ["patch-lda"]
+assert all(mean(cell, "experts") == 1 for cell in ten + hundred)
+assert mean(ten[-1]) - mean(ten[-1], "vote_accuracy") < 0.5
+alone = max(mean(hundred[-1], f"{part}_accuracy") for part in ("vote", "selector"))
+assert 4.5 < mean(hundred[-1]) - alone < 5
 for cells in DATA.values():
-    assert winner(cells, megabytes, 4).method == "patch-lda"
     for cell in cells:
         if cell.method in ("er", *PAPERS):
             assert mean(winner(cells, megabytes, megabytes(cell))) > mean(cell) + 10
-assert not any(cell.method == "er-plus" for cell in DATA["cifar100"])
 
 # %% [markdown]
 # ## Count the arithmetic
@@ -315,7 +328,7 @@ slider(
     lambda data, budget: draw_frontier(
         COUNTED[data], teraflops, budget, "TFLOPs", (0.2, 300)
     ),
-    controls={"data set": list(DATA), "TFLOPs": [1, 3, 15, 50, 100]},
+    controls={"data set": list(DATA), "TFLOPs": [1, 3, 15, 50, 200]},
     start={"TFLOPs": 15},
     alt="Accuracy against arithmetic. Patch-LDA forms the whole cheap end of the frontier. "
     "Methods that train a network overtake it only at several times the cost.",
@@ -372,9 +385,9 @@ show(
 #
 # ## Summary
 #
-# - A control must have everything that the method has, except the idea on trial. Against such a control, our experts do not pay for their bytes on CIFAR-10.
+# - A control must have everything that the method has, except the idea on trial. Against such controls, our experts do not pay for their bytes on CIFAR-10 or CIFAR-100.
 # - Count the whole state, and count FLOPs in place of updates or seconds.
-# - There is no best method, only a frontier. If arithmetic is scarce or images may not be kept, use fixed features and LDA. Otherwise
+# - There is no best method, only a frontier. If arithmetic is scarce, classes have few images or none may be kept, use fixed features and LDA. Otherwise
 #   store many images, compressed, and train a network well.
 
 # %% [markdown]

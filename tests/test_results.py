@@ -157,6 +157,18 @@ def test_patch_plus_is_the_best_from_scratch_within_its_limits(data, least):
         assert record.config["buffer_size"] == SPECS[data].buffer_size
 
 
+@pytest.mark.parametrize(
+    ("data", "megabytes", "least"),
+    [("cifar10", 32, 82.5), ("cifar100", 32, 53), ("cifar10", 500, 87), ("cifar100", 500, 62)],
+)
+def test_what_a_budget_of_bytes_buys(data, megabytes, least):
+    cells = [cell for cell in STUDIES["budgets"] if cell.data == data]
+    best = max((c for c in cells if mean(c, "state_bytes") <= megabytes * 1e6), key=mean)
+    assert mean(best) >= least and mean(best, "cpu_seconds") < 45 * 60
+    if (data, megabytes) != ("cifar100", 32):
+        assert f"{mean(best):.1f}" in (project.ROOT / "README.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize(("data", "gain"), [("cifar10", 2), ("cifar100", 1.5)])
 def test_a_committee_adds_to_its_selector(data, gain):
     cell = Cell("patch-plus", data, {"size": "small"})
