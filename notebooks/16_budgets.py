@@ -252,7 +252,8 @@ slider(
 # - **The papers' methods and plain `er` are never near the frontier.**
 #
 # So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 15 because the buffer was held small.
-# Free the buffer, and images or features are the better buy.
+# Free the buffer, and images or features are the better buy. The case is weaker on CIFAR-100, where both ensembles do touch the
+# frontier between those budgets. The large one is two points above a `patch-lda` of half its size.
 #
 # Most of these points have one seed, so ignore gaps of under a point. And a frontier knows only what was run: we did not try
 # experts beside a buffer of every image. The manual lists [all the runs](../book/reference/results.md#budgets).
@@ -270,6 +271,10 @@ assert all(mean(cell, "experts") == 1 for cell in ten + hundred)
 assert mean(ten[-1]) - mean(ten[-1], "vote_accuracy") < 0.5
 alone = max(mean(hundred[-1], f"{part}_accuracy") for part in ("vote", "selector"))
 assert 4.5 < mean(hundred[-1]) - alone < 5
+small, big = (Cell("patch-plus", "cifar100", s) for s in ({"size": "small"}, {}))
+for cell in (small, big):
+    assert mean(winner(DATA["cifar100"], megabytes, megabytes(cell))) == mean(cell)
+assert 2 < mean(big) - mean(Cell("patch-lda", "cifar100")) < 2.5
 for cells in DATA.values():
     for cell in cells:
         if cell.method in ("er", *PAPERS):
@@ -385,7 +390,7 @@ show(
 #
 # ## Summary
 #
-# - A control must have everything that the method has, except the idea on trial. Against such controls, our experts do not pay for their bytes on CIFAR-10 or CIFAR-100.
+# - A control must have everything that the method has, except the idea on trial. Against such controls, our experts do not pay for their bytes on CIFAR-10, and pay little on CIFAR-100.
 # - Count the whole state, and count FLOPs in place of updates or seconds.
 # - There is no best method, only a frontier. If arithmetic is scarce, classes have few images or none may be kept, use fixed features and LDA. Otherwise
 #   store many images, compressed, and train a network well.
