@@ -1,12 +1,14 @@
 """Why CURL and Dynamic-OCM fall short of their printed figures: one change at a time.
 
-    python -m tools.causes
+    python -m tools.causes         # every table
+    python -m tools.causes curl    # or only these
 
 These are diagnoses, not methods. They are scored on validation images, with a seed that no table
 reports. The manual's page on the baselines shows what this writes.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import torch
@@ -83,6 +85,10 @@ TRIALS = {
         "Snapshots at the boundaries†": (AtBoundaries, "mnist", {"period": 10**9}),
         "Real images in place of generated ones": (RealImages, "mnist", {}),
     },
+    "curl-cifar100": {
+        "As it is": ("curl", "cifar100", {}),
+        "Real images in place of generated ones": (RealImages, "cifar100", {}),
+    },
     "dynamic-ocm": {
         "A full memory takes no more": (FirstCome, "cifar10", {}),
         "The memory is a reservoir": (Reservoir, "cifar10", {}),
@@ -92,9 +98,10 @@ TRIALS = {
 
 def main() -> None:
     torch.set_num_threads(1)
-    found: dict = {name: {} for name in TRIALS}
-    for name, trials in TRIALS.items():
-        for row, (method, data, settings) in trials.items():
+    found = json.loads(FOUND.read_text("utf-8"))
+    for name in sys.argv[1:] or TRIALS:
+        found[name] = {}
+        for row, (method, data, settings) in TRIALS[name].items():
             record = tfcl.run(
                 method, data, SEED, settings, score_on="validation", eval_every=0, progress="auto"
             )

@@ -73,9 +73,13 @@ def causes(method: str) -> str:
     found = json.loads((project.ROOT / "tools" / "causes.json").read_text("utf-8"))[method]
     rows = []
     for name, run in found.items():
-        pairs = zip(run["by_class"][::2], run["by_class"][1::2], strict=True)
-        rows.append([name, f"{run['accuracy']:.1f}", *(f"{(a + b) / 2:.0f}" for a, b in pairs)])
-    return markdown(["", "Accuracy (%)", *(f"Task {n}" for n in range(1, 6))], rows, "--:")
+        each = len(run["by_class"]) // 5
+        fifths = {
+            f"{n}–{n + each - 1}": run["by_class"][n : n + each] for n in range(0, 5 * each, each)
+        }
+        means = (f"{sum(fifth) / each:.0f}" for fifth in fifths.values())
+        rows.append([name, f"{run['accuracy']:.1f}", *means])
+    return markdown(["", "Accuracy (%)", *(f"Labels {span}" for span in fifths)], rows, "--:")
 
 
 def machines() -> str:

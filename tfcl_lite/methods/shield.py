@@ -77,10 +77,10 @@ def shielded(method: Method) -> Method:
 
 def _layers(module: torch.nn.Module) -> list[torch.nn.Module]:
     """`module.modules()`, but far quicker, since it does not make up a name for each."""
-    found, met = [module], {None, module}
+    found, met = [module], {module}
     for parent in found:
         for layer in parent._modules.values():
-            if layer not in met:
+            if layer is not None and layer not in met:
                 met.add(layer)
                 found.append(layer)
     return found
