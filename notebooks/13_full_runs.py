@@ -367,12 +367,14 @@ extra["Quoted (%)"] = {f"then CIFAR-10: {name}": figures[name] for name in figur
 display(Markdown(table(rows, ["parameters"], extra)))
 digits, photographs = (int(extra[c]["then CIFAR-10: sedem"]) for c in list(extra)[:2])
 assert digits > 94 and photographs < 60
+assert int(extra["Second domain (%)"]["then smaller SVHN: er"]) < 12
 (svhn,) = rows["then smaller SVHN: sedem"].records()
 assert max(svhn.births) < svhn.boundaries[4]
 
 # %% [markdown]
 # The repaired SEDEM keeps the digits almost whole, so its overall score is set by the photographs. On the smaller SVHN its rule never
-# fires, and one expert must learn all the house numbers. The columns for each domain come from a sample of
+# fires, and one expert must learn all the house numbers. That still beats `er`, whose dense network
+# [can hardly learn them](../book/reference/results.md#larger-and-harder-streams) in one pass. The columns for each domain come from a sample of
 # 1,000 test images. As in the paper, a method that cannot grow gets a large network: here an MLP with about as many weights as SEDEM has as printed.
 #
 # Both papers' Table 3 blurs the boundaries between tasks, TFDSViT's with the stream `fuzzy` and SEDEM's with `swapped`. They print

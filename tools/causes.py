@@ -1,4 +1,4 @@
-"""Why CURL and Dynamic-OCM fall short of their printed figures: one change at a time.
+"""Why some baselines score far under their printed figures, or near chance: one change at a time.
 
     python -m tools.causes         # every table
     python -m tools.causes curl    # or only these
@@ -15,9 +15,11 @@ import torch
 import torch.nn.functional as F
 
 import tfcl_lite as tfcl
+from tfcl_lite.data.named import load_named
 from tfcl_lite.methods.baselines.curl import CURL
 from tfcl_lite.methods.baselines.dynamic_ocm import DynamicOCM
 from tfcl_lite.parts.networks import pixels
+from tfcl_lite.results.published import MATCHING_SIZE
 
 FOUND = Path(__file__).with_suffix(".json")
 SEED = 100
@@ -93,6 +95,10 @@ TRIALS = {
         "A full memory takes no more": (FirstCome, "cifar10", {}),
         "The memory is a reservoir": (Reservoir, "cifar10", {}),
     },
+    "er-svhn": {
+        "Shuffled": ("er", "svhn-10k", MATCHING_SIZE | {"buffer_size": 1000}, "shuffled"),
+        "Split": ("er", "svhn-10k", MATCHING_SIZE | {"buffer_size": 1000}),
+    },
 }
 
 
@@ -101,10 +107,9 @@ def main() -> None:
     found = json.loads(FOUND.read_text("utf-8"))
     for name in sys.argv[1:] or TRIALS:
         found[name] = {}
-        for row, (method, data, settings) in TRIALS[name].items():
-            record = tfcl.run(
-                method, data, SEED, settings, score_on="validation", eval_every=0, progress="auto"
-            )
+        for row, (method, data, settings, *stream) in TRIALS[name].items():
+            scoring = {"score_on": "validation", "eval_every": 0, "progress": "auto"}
+            record = tfcl.run(method, load_named(data), SEED, settings, *stream, **scoring)
             found[name][row] = {"accuracy": record.accuracy, "by_class": record.class_accuracy[-1]}
             print(name, row, found[name][row], f"{record.cpu_seconds:.0f} s", flush=True)
     FOUND.write_text(json.dumps(found, ensure_ascii=False) + "\n", "utf-8")

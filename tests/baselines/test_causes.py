@@ -32,6 +32,8 @@ def test_the_findings_bear_out_the_manual():
     plain, real = (run["by_class"] for run in found["curl-cifar100"].values())
     assert sum(plain[:95]) / 95 < 0.1 and sum(plain[95:]) / 5 > 50
     assert all(sum(real[n : n + 20]) / 20 > 5 for n in range(0, 100, 20))
+    shuffled, split = (run["accuracy"] for run in found["er-svhn"].values())
+    assert 31 < shuffled < 36 and 0.45 < split / shuffled < 0.55
     first_come, reservoir = found["dynamic-ocm"].values()
     assert max(first_come["by_class"][4:8]) == 0 < min(reservoir["by_class"])
     assert reservoir["accuracy"] > 49.16 - 5
