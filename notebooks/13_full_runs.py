@@ -287,11 +287,17 @@ assert gain["SEDEM-NoRS"] > 2 and abs(gain["SEDEM-B1"]) < 1.5
 #
 # **Two parts do not.** Dropping the oldest image, with no selection at all, does *better* than (S4). And taking away the mask changes the score by less
 # than the complete method's seeds differ. Each variant has one seed. [Chapter 5](05_protect_and_borrow.ipynb) found no gain from TFDSViT's KTA either.
+#
+# On CIFAR-100 the buffers cannot be told apart. There the buffer holds two whole tasks, and (S1) fires each time that it fills, which empties it. No image
+# ever has to be dropped, so the rule for dropping one is never used. **Check that a part is at work before you ablate it.**
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
 # @title SEDEM's variants on MNIST and CIFAR-100
 for name in ("mnist", "cifar100"):
     display(Markdown(f"**{name}**"), COMPARISONS[f"ablations {name}"])
+for cell in COMPARISONS["ablations cifar100"].cells.values():
+    for record in cell.records():  # 500 batches fill its buffer
+        assert record.births == list(range(499, 5000, 500))
 
 
 # %% [markdown]
