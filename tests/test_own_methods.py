@@ -273,3 +273,17 @@ def test_a_failed_check_says_which_images_it_used(digits):
         tfcl.check(Failing)
     with pytest.raises(AssertionError, match="on 180 images of 1×28×28 from mnist-5k"):
         tfcl.check(Failing, digits)
+
+
+def test_descend_lets_a_readers_optimiser_clear_its_own_state(tiny):
+    class Counting(torch.optim.SGD):
+        cleared = 0
+
+        def zero_grad(self):
+            self.cleared += 1
+            super().zero_grad()
+
+    learner = tfcl.make("finetune", tiny.spec, device="cpu")
+    learner.optimiser = Counting(learner.parameters())
+    learner.observe(tiny.x_train[:10], tiny.y_train[:10])
+    assert learner.optimiser.cleared == 1

@@ -146,9 +146,7 @@ class Learner(Part):
                     f"The loss diverged to {loss.item()} after {self.updates} updates. "
                     "Lower the learning rate."
                 )
-        for group in optimiser.param_groups:  # `zero_grad`, without the cost of its profiling
-            for weight in group["params"]:
-                weight.grad = None
+        optimiser.zero_grad()
         loss.backward()
         if recording:
             graphs.record_step(optimiser)
