@@ -373,13 +373,21 @@ extra["Quoted (%)"] = {f"then CIFAR-10: {name}": figures[name] for name in figur
 display(Markdown(table(rows, ["parameters"], extra)))
 digits, photographs = (int(extra[c]["then CIFAR-10: sedem"]) for c in list(extra)[:2])
 assert digits > 94 and photographs < 60
-assert int(extra["Second domain (%)"]["then smaller SVHN: er"]) < 12
+for name in ("er", "er-gmed"):
+    assert int(extra["Second domain (%)"][f"then smaller SVHN: {name}"]) < 12
+for name in ("er", "cope"):
+    assert mean(domains.cells[name]) > 2 * float(figures[name])
+    assert 5 < mean(domains.cells["sedem"]) - mean(domains.cells[name]) < 12
+    assert float(figures["sedem"]) - float(figures[name]) > 50
+    assert int(extra["MNIST (%)"][f"then CIFAR-10: {name}"]) > 90
 (svhn,) = rows["then smaller SVHN: sedem"].records()
 assert max(svhn.births) < svhn.boundaries[4]
 
 # %% [markdown]
-# The repaired SEDEM keeps the digits almost whole, so its overall score is set by the photographs. On the smaller SVHN its rule never
-# fires, and one expert must learn all the house numbers. That still beats `er`, whose dense network
+# The repaired SEDEM keeps the digits almost whole, so its overall score is set by the photographs. But `er` and `cope` keep the digits too, and score
+# more than twice their quoted figures. The paper has SEDEM ahead of them by over 50 points, and we find under 12. We do not know why its baselines fared so badly.
+#
+# On the smaller SVHN, SEDEM's rule never fires, and one expert must learn all the house numbers. That still beats `er` and `er-gmed`, whose dense network
 # [can hardly learn them](../book/reference/results.md#larger-and-harder-streams) in one pass. The columns for each domain come from a sample of
 # 1,000 test images. As in the paper, a method that cannot grow gets a large network: here an MLP with about as many weights as SEDEM has as printed.
 #
