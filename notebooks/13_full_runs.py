@@ -399,8 +399,21 @@ assert max(svhn.births) < svhn.boundaries[4]
 for name in COMPARISONS:
     if name.startswith(("fuzzy", "swapped")) or name.endswith("svhn"):
         display(Markdown(f"**{name}**"), COMPARISONS[name])
+for stream, paper in (("fuzzy", "TFDSViT"), ("swapped", "SEDEM")):
+    for name in ("mnist", "cifar10"):
+        blurred = COMPARISONS[f"{stream} {name}"]
+        for method, margin in (("er", 12), (paper.lower(), 0)):
+            figure = float(blurred.quoted[paper][method].split()[0])
+            assert mean(blurred.cells[method]) > figure + margin
+fuzzy, swapped = (COMPARISONS[f"{s} cifar10"].cells for s in ("fuzzy", "swapped"))
+assert 0 < mean(fuzzy["tfdsvit"]) - mean(fuzzy["er"]) < 4
+assert 0 < mean(swapped["er"]) - mean(swapped["sedem"]) < 4
 
 # %% [markdown]
+# Both methods pass their quoted figures on blurred MNIST and CIFAR-10. But plain replay passes its own by over 12 points, so most of the papers' lead is gone.
+# On CIFAR-10, TFDSViT is a little ahead of `er` and SEDEM a little behind, and with one seed each neither gap can be told from chance. The share of images
+# that are swapped is our guess, so that stream may be easier than SEDEM's.
+#
 # ## Run any of it again
 #
 # Set `RUN = True`, and name a comparison, its rows and a budget. The notebook asks Colab for a GPU,
