@@ -60,11 +60,13 @@ class FirstCome(DynamicOCM):
         if not len(self.long):
             self.long.add({"x": x, "y": y})
         batch = self.minibatch()
-        logits = self.experts[0].classifier(pixels(batch["x"]))
-        self.descend(self.optimiser, F.cross_entropy(logits, batch["y"]))
+        self.descend(self.optimiser, F.cross_entropy(self.logits(batch), batch["y"]))
         if self.short.full:
             self.long.add(self.short.sample(self.promoted()))
             self.short.clear()
+
+    def logits(self, batch):
+        return self.experts[0].classifier(pixels(batch["x"]))
 
     def promoted(self):
         return min(self.settings.promoted, self.long.capacity - len(self.long))
@@ -81,6 +83,18 @@ class Reservoir(FirstCome):
         return self.settings.promoted
 
 
+class SeenClasses(Reservoir):
+    """Its loss leaves out classes yet to come. Pushed down for long, they are hard to learn."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.unseen = torch.ones(self.spec.num_classes, dtype=torch.bool, device=self.device)
+
+    def logits(self, batch):
+        self.unseen[batch["y"]] = False
+        return super().logits(batch).masked_fill(self.unseen, -torch.inf)
+
+
 TRIALS = {
     "curl": {
         "As it is": ("curl", "mnist", {}),
@@ -94,6 +108,12 @@ TRIALS = {
     "dynamic-ocm": {
         "A full memory takes no more": (FirstCome, "cifar10", {}),
         "The memory is a reservoir": (Reservoir, "cifar10", {}),
+    },
+    "dynamic-ocm-cifar100": {
+        "14 of every 833 are promoted": (Reservoir, "cifar100", {}),
+        "All are promoted": (Reservoir, "cifar100", {"promoted": 833}),
+        "14, with seen classes only": (SeenClasses, "cifar100", {}),
+        "All, with seen classes only": (SeenClasses, "cifar100", {"promoted": 833}),
     },
     "er-svhn": {
         "Shuffled": ("er", "svhn-10k", MATCHING_SIZE | {"buffer_size": 1000}, "shuffled"),

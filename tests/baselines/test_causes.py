@@ -37,3 +37,20 @@ def test_the_findings_bear_out_the_manual():
     first_come, reservoir = found["dynamic-ocm"].values()
     assert max(first_come["by_class"][4:8]) == 0 < min(reservoir["by_class"])
     assert reservoir["accuracy"] > 49.16 - 5
+
+
+def test_dynamic_ocm_has_two_causes_on_cifar100():
+    found = json.loads(causes.FOUND.read_text("utf-8"))["dynamic-ocm-cifar100"]
+    neither, promoted, seen, both = (run["accuracy"] for run in found.values())
+    assert min(promoted, seen) > 1.9 * neither and both > 21.79 - 3
+    assert sum(found["All are promoted"]["by_class"][80:]) / 20 < 3
+
+
+def test_classes_yet_to_come_are_not_pushed_down(tiny):
+    x, y = next(iter(tfcl.split_stream(tiny)))
+    for method, pushed in ((causes.Reservoir, True), (causes.SeenClasses, False)):
+        learner = tfcl.make(method, tiny.spec, 0, QUICK["dynamic-ocm"], "cpu")
+        *_, bias = learner.experts[0].classifier.parameters()
+        before = bias[-1].item()
+        learner.observe(x, y)
+        assert (bias[-1].item() < before) == pushed
