@@ -235,9 +235,14 @@ COMPARISONS["split cifar10"]
 # @title The same for MNIST, CIFAR-100 and mini-ImageNet (a third party's copy, with a buffer of 5,000)
 for name in ("mnist", "cifar100", "mini-imagenet"):
     display(Markdown(f"**{name}**"), COMPARISONS[f"split {name}"])
+hundred = COMPARISONS["split cifar100"]
+for name in ("er", "mir", "icarl", "cope", "er-gmed", "wgf-svgd"):
+    figure = float(hundred.quoted["SEDEM"][name].split()[0])
+    assert abs(mean(hundred.cells[name]) - figure) < 3.5
 
 # %% [markdown]
-# Both methods beat plain replay by a wide margin. But a baseline's score depends on details that its equations do not show.
+# Both methods beat plain replay by a wide margin. On CIFAR-100, replay and its variants MIR, iCaRL, CoPE, GMED and WGF all land within about three points of their
+# quoted figures. But a baseline's score can depend on details that its equations do not show.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
@@ -375,7 +380,7 @@ digits, photographs = (int(extra[c]["then CIFAR-10: sedem"]) for c in list(extra
 assert digits > 94 and photographs < 60
 for name in ("er", "er-gmed"):
     assert int(extra["Second domain (%)"][f"then smaller SVHN: {name}"]) < 12
-for name in ("er", "cope"):
+for name in ("er", "er-gmed", "cope"):
     assert mean(domains.cells[name]) > 2 * float(figures[name])
     assert 5 < mean(domains.cells["sedem"]) - mean(domains.cells[name]) < 12
     assert float(figures["sedem"]) - float(figures[name]) > 50
@@ -384,7 +389,7 @@ for name in ("er", "cope"):
 assert max(svhn.births) < svhn.boundaries[4]
 
 # %% [markdown]
-# The repaired SEDEM keeps the digits almost whole, so its overall score is set by the photographs. But `er` and `cope` keep the digits too, and score
+# The repaired SEDEM keeps the digits almost whole, so its overall score is set by the photographs. But `er`, `er-gmed` and `cope` keep the digits too, and score
 # more than twice their quoted figures. The paper has SEDEM ahead of them by over 50 points, and we find under 12. We do not know why its baselines fared so badly.
 #
 # On the smaller SVHN, SEDEM's rule never fires, and one expert must learn all the house numbers. That still beats `er` and `er-gmed`, whose dense network
@@ -408,11 +413,14 @@ for stream, paper in (("fuzzy", "TFDSViT"), ("swapped", "SEDEM")):
 fuzzy, swapped = (COMPARISONS[f"{s} cifar10"].cells for s in ("fuzzy", "swapped"))
 assert 0 < mean(fuzzy["tfdsvit"]) - mean(fuzzy["er"]) < 4
 assert 0 < mean(swapped["er"]) - mean(swapped["sedem"]) < 4
+replay = ("er", "mir", "er-gmed", "mir-gmed")
+for blurred, method in ((fuzzy, "tfdsvit"), (swapped, "sedem")):
+    assert mean(blurred[method]) < max(mean(blurred[name]) for name in replay)
 
 # %% [markdown]
 # Both methods pass their quoted figures on blurred MNIST and CIFAR-10. But plain replay passes its own by over 12 points, so most of the papers' lead is gone.
-# On CIFAR-10, TFDSViT is a little ahead of `er` and SEDEM a little behind, and with one seed each neither gap can be told from chance. The share of images
-# that are swapped is our guess, so that stream may be easier than SEDEM's.
+# On CIFAR-10, TFDSViT is a little ahead of `er` and SEDEM a little behind, and with one seed each neither gap can be told from chance. Neither method
+# beats the best of the four kinds of replay there. The share of images that are swapped is our guess, so that stream may be easier than SEDEM's.
 #
 # ## Run any of it again
 #
