@@ -442,7 +442,7 @@ runs = {
 
 def ladder_slider(method, paper):
     rungs, changes = list(runs[method]), CHANGES | {"default": LAST[method]}
-    printed = float(COMPARISONS["split cifar10"].quoted[paper][method].split()[0])
+    printed = COMPARISONS["split cifar10"].figures(paper)[method]
 
     def draw(rung):
         fig, (ax, below) = subplots(2, 1, figsize=(4.6, 5.2), height_ratios=(2.4, 1))

@@ -98,8 +98,8 @@ def draw(name):
     fig.set_layout_engine("none")
     ax.set_position((0.33, 0.18, 0.63, 0.8))
     rows = {method: row for row, method in enumerate(comparison.cells)}
-    for (paper, figures), mark in zip(comparison.quoted.items(), "^v", strict=True):
-        points = [(float(f.split()[0]), rows[m]) for m, f in figures.items() if f]
+    for paper, mark in zip(comparison.quoted, "^v", strict=True):
+        points = [(figure, rows[m]) for m, figure in comparison.figures(paper).items()]
         xs, ys = zip(*points, strict=True)
         ax.plot(
             xs, ys, f"C1{mark}", mfc="none", markersize=8, label=f"quoted in {paper}"
@@ -140,18 +140,18 @@ slider(
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
-cells, printed = {}, {}
+cells, printed, quoted = {}, {}, {}
 for name in ("mnist", "cifar10", "cifar100", "mini-imagenet"):
     for method, paper in (("tfdsvit", "TFDSViT"), ("sedem", "SEDEM")):
         row = f"{name}, {method}"
         cells[row] = Cell(method, name)
         printed[row] = COMPARISONS[f"split {name}"].quoted[paper][method]
+        quoted[row] = COMPARISONS[f"split {name}"].figures(paper)[method]
 display(
     Markdown(
         table(cells, ["task_group_accuracy", "submodels"], {"Quoted (%)": printed})
     )
 )
-quoted = {row: float(figure.split()[0]) for row, figure in printed.items()}
 run = {row: cell for row, cell in cells.items() if cell.records()}
 lead = {row: mean(cell) - quoted[row] for row, cell in run.items()}
 assert all(mean(cell, "task_group_accuracy") > quoted[r] for r, cell in run.items())
@@ -237,11 +237,10 @@ for name in ("mnist", "cifar100", "mini-imagenet"):
     display(Markdown(f"**{name}**"), COMPARISONS[f"split {name}"])
 hundred = COMPARISONS["split cifar100"]
 for name in ("er", "mir", "icarl", "cope", "er-gmed", "wgf-svgd"):
-    figure = float(hundred.quoted["SEDEM"][name].split()[0])
-    assert abs(mean(hundred.cells[name]) - figure) < 3.5
+    assert abs(mean(hundred.cells[name]) - hundred.figures("SEDEM")[name]) < 3.5
 
 # %% [markdown]
-# Both methods beat plain replay by a wide margin. On CIFAR-100, replay and its variants MIR, iCaRL, CoPE, GMED and WGF all land within about three points of their
+# Both methods beat plain replay by a wide margin. On CIFAR-100, `er`, `mir`, `icarl`, `cope`, `er-gmed` and `wgf-svgd` all land within about three points of their
 # quoted figures. But a baseline's score can depend on details that its equations do not show.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -408,8 +407,7 @@ for stream, paper in (("fuzzy", "TFDSViT"), ("swapped", "SEDEM")):
     for name in ("mnist", "cifar10"):
         blurred = COMPARISONS[f"{stream} {name}"]
         for method, margin in (("er", 12), (paper.lower(), 0)):
-            figure = float(blurred.quoted[paper][method].split()[0])
-            assert mean(blurred.cells[method]) > figure + margin
+            assert mean(blurred.cells[method]) > blurred.figures(paper)[method] + margin
 fuzzy, swapped = (COMPARISONS[f"{s} cifar10"].cells for s in ("fuzzy", "swapped"))
 assert 0 < mean(fuzzy["tfdsvit"]) - mean(fuzzy["er"]) < 4
 assert 0 < mean(swapped["er"]) - mean(swapped["sedem"]) < 4

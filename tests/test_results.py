@@ -55,6 +55,8 @@ def test_the_quoted_figures_are_read_into_their_own_columns():
     split = COMPARISONS["split cifar100"].quoted
     assert split["TFDSViT"]["cn-dpm"] == "28.76 ± 0.57" and "tfdsvit" not in split["SEDEM"]
     assert (split["SEDEM"]["cn-dpm"], split["SEDEM"]["curl"]) == ("22.52 ± 1.26", "")
+    figures = COMPARISONS["split cifar100"].figures("SEDEM")
+    assert figures["cn-dpm"] == 22.52 and "curl" not in figures
     assert COMPARISONS["swapped mini-imagenet"].quoted["SEDEM"]["sedem"] == "29.16 ± 1.1"
     assert COMPARISONS["ablations mnist"].cells["SEDEM-B1"].settings == {"transfer": False}
 
@@ -83,8 +85,7 @@ def test_a_printed_command_reproduces_its_record(method, tmp_path):
 
 @pytest.mark.parametrize("method", ["mir", "gss", "gem", "icarl", "cope", "cope-ce", "er"])
 def test_baselines_reach_their_published_rows_on_mnist(method):
-    printed = COMPARISONS["split mnist"].quoted["SEDEM"][method]
-    assert mean(Cell(method, "mnist")) > float(printed.split()[0]) - 2
+    assert mean(Cell(method, "mnist")) > COMPARISONS["split mnist"].figures("SEDEM")[method] - 2
 
 
 def test_gem_reaches_its_published_row_on_cifar10():
@@ -97,8 +98,7 @@ def test_cn_dpm_reaches_its_authors_figure_on_mnist():
 
 @pytest.mark.parametrize("method", ["er", "cope"])
 def test_baselines_reach_their_published_rows_on_cifar10(method):
-    printed = COMPARISONS["split cifar10"].quoted["SEDEM"][method]
-    assert mean(Cell(method, "cifar10")) > float(printed.split()[0]) - 4
+    assert mean(Cell(method, "cifar10")) > COMPARISONS["split cifar10"].figures("SEDEM")[method] - 4
 
 
 def test_replay_across_domains_has_as_many_weights_as_sedem():
@@ -136,10 +136,8 @@ def test_the_papers_methods_learn_photographs(method, data, per_image, by_group)
 
 @pytest.mark.parametrize("data", ["mnist", "cifar10", "cifar100"])
 def test_the_repairs_beat_every_printed_figure(data):
-    printed = [
-        f for column in COMPARISONS[f"split {data}"].quoted.values() for f in column.values()
-    ]
-    best = max(float(figure.split()[0]) for figure in printed if figure)
+    column = COMPARISONS[f"split {data}"]
+    best = max(max(column.figures(paper).values()) for paper in column.quoted)
     for method in PLUS:
         assert mean(Cell(method, data)) > best
         assert mean(Cell(method, data), "submodels") <= (26 if data == "cifar100" else 7)

@@ -32,6 +32,10 @@ class Comparison:
     quoted: dict[str, dict[str, str]]  # by paper, then by row
     columns: Sequence[str] = ("state_bytes", "updates", "cpu_seconds")
 
+    def figures(self, paper: str) -> dict[str, float]:
+        """The accuracy that a paper prints in each row, without its ±. Its gaps are left out."""
+        return {row: float(text.split()[0]) for row, text in self.quoted[paper].items() if text}
+
     def table(self, columns: Sequence[str] = ()) -> str:
         quoted = {f"Quoted in {paper}": figures for paper, figures in self.quoted.items()}
         return report.table(self.cells, columns or self.columns, quoted)
