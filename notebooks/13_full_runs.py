@@ -175,7 +175,7 @@ assert lead["mini-imagenet, sedem"] < -5
 # batch, and we make about one. Perhaps the methods as printed only needed more training.
 #
 # `budget="authors"` has their numbers of updates, their sizes and their much lower learning rates. We run it on `mnist-5k`,
-# and again with a tenth and a hundredth of its updates. The table says which runs have been made.
+# and again with a tenth and a hundredth of its updates.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -190,8 +190,7 @@ for ax, method in zip(axes, ("tfdsvit", "sedem"), strict=True):
         ("accuracy", "C0o", "per image"),
         ("task_group_accuracy", "C3s", "by group"),
     ):
-        run = [cell for cell in theirs if cell.records()]
-        points = [(mean(cell, "updates"), mean(cell, field)) for cell in run]
+        points = [(mean(cell, "updates"), mean(cell, field)) for cell in theirs]
         ax.semilogx(*zip(*points, strict=True), style + "-", label=label)
         ours = budgets[f"{method}, our budget"]
         ax.plot(mean(ours, "updates"), mean(ours, field), style, mfc="none", ms=8)
@@ -200,27 +199,31 @@ axes[0].set_ylabel("accuracy (%)")
 axes[0].legend(loc="lower right")
 show(
     fig,
-    alt="Accuracy against updates, at the authors' rates. Hollow marks are our own small "
-    "budget, at higher rates.",
+    alt="Accuracy against updates, at the authors' rates. TFDSViT levels off and SEDEM "
+    "climbs. Both end near 98% by group, and lower per image. Hollow marks are our own "
+    "small budget, at higher rates.",
 )
 display(Markdown(table(budgets, ["task_group_accuracy", "submodels", "updates"])))
 climb = [cell for name, cell in budgets.items() if name.startswith("sedem")]
 ours, hundredth, tenth, full = map(mean, climb)
 assert hundredth < tenth < full < ours and mean(climb[3], "task_group_accuracy") > 98
 assert mean(climb[3], "updates") > 50 * mean(climb[0], "updates")
-ours, hundredth, tenth, _ = (budgets[f"tfdsvit, {name}"] for name in names)
-assert mean(hundredth) < mean(ours) < mean(tenth) < mean(ours) + 2
-assert mean(tenth, "updates") > 40 * mean(ours, "updates")
-assert 3 < mean(tenth, "task_group_accuracy") - mean(tenth) < 5
+ours, hundredth, tenth, full = (budgets[f"tfdsvit, {name}"] for name in names)
+assert mean(hundredth) < mean(ours) < mean(full) < mean(ours) + 2
+assert abs(mean(full) - mean(tenth)) < 0.5
+assert mean(full, "updates") > 400 * mean(ours, "updates")
+for cell in (ours, full):
+    assert 4 < mean(cell, "task_group_accuracy") - mean(cell) < 5
 
 # %% [markdown]
 # Hollow marks are our own budget. SEDEM climbs steadily with training, since at the authors' low rates it needs every update. With all of them its experts
 # are excellent: by group it scores 98%. But per image it is still below our own budget, which makes under a fiftieth of the updates. **More training makes
 # better experts, and leaves the routing as the weak part.** That is the fault which chapter 12 had to repair.
 #
-# TFDSViT gains a little more. With a tenth of its authors' updates, which is over forty times ours, it passes our budget by under two points, and routing still
-# costs it about four. We have not run the whole of its budget, which would take over two hours of a core.
-# These runs are one seed each, on digits. What that budget would do on photographs is still open.
+# TFDSViT levels off. A tenth of its authors' updates gives what all of them give, to within half a point. All of them are over four hundred times ours, and
+# gain under two points. Routing costs it between four and five points at their budget, just as it does at ours.
+#
+# So on these digits, more training does not replace the repairs. The runs at the authors' rates are one seed each. What that budget would do on photographs is still open.
 #
 # ## Do they beat the baselines?
 #
@@ -236,11 +239,11 @@ COMPARISONS["split cifar10"]
 for name in ("mnist", "cifar100", "mini-imagenet"):
     display(Markdown(f"**{name}**"), COMPARISONS[f"split {name}"])
 hundred = COMPARISONS["split cifar100"]
-for name in ("er", "mir", "icarl", "cope", "er-gmed", "wgf-svgd"):
+for name in ("er", "mir", "gss", "icarl", "cope", "er-gmed", "wgf-svgd"):
     assert abs(mean(hundred.cells[name]) - hundred.figures("SEDEM")[name]) < 3.5
 
 # %% [markdown]
-# Both methods beat plain replay by a wide margin. On CIFAR-100, `er`, `mir`, `icarl`, `cope`, `er-gmed` and `wgf-svgd` all land within about three points of their
+# Both methods beat plain replay by a wide margin. On CIFAR-100, `er`, `mir`, `gss`, `icarl`, `cope`, `er-gmed` and `wgf-svgd` all land within about three points of their
 # quoted figures. But a baseline's score can depend on details that its equations do not show.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
