@@ -152,9 +152,8 @@ display(
         table(cells, ["task_group_accuracy", "submodels"], {"Quoted (%)": printed})
     )
 )
-run = {row: cell for row, cell in cells.items() if cell.records()}
-lead = {row: mean(cell) - quoted[row] for row, cell in run.items()}
-assert all(mean(cell, "task_group_accuracy") > quoted[r] for r, cell in run.items())
+lead = {row: mean(cell) - quoted[row] for row, cell in cells.items()}
+assert all(mean(cell, "task_group_accuracy") > quoted[r] for r, cell in cells.items())
 assert all(
     abs(lead[row]) < 1 for row in ("mnist, tfdsvit", "mnist, sedem", "cifar10, sedem")
 )
@@ -375,17 +374,17 @@ for row, cell in rows.items():
         halves = torch.tensor(record.class_accuracy[-1]).view(2, 10).mean(dim=1)
         for column, half in zip(extra.values(), halves, strict=True):
             column[row] = f"{half:.0f}"
-figures = domains.quoted["SEDEM"]
-extra["Quoted (%)"] = {f"then CIFAR-10: {name}": figures[name] for name in figures}
+texts, figures = domains.quoted["SEDEM"], domains.figures("SEDEM")
+extra["Quoted (%)"] = {f"then CIFAR-10: {name}": texts[name] for name in texts}
 display(Markdown(table(rows, ["parameters"], extra)))
 digits, photographs = (int(extra[c]["then CIFAR-10: sedem"]) for c in list(extra)[:2])
 assert digits > 94 and photographs < 60
 for name in ("er", "er-gmed"):
     assert int(extra["Second domain (%)"][f"then smaller SVHN: {name}"]) < 12
 for name in ("er", "er-gmed", "cope"):
-    assert mean(domains.cells[name]) > 2 * float(figures[name])
+    assert mean(domains.cells[name]) > 2 * figures[name]
     assert 5 < mean(domains.cells["sedem"]) - mean(domains.cells[name]) < 12
-    assert float(figures["sedem"]) - float(figures[name]) > 50
+    assert figures["sedem"] - figures[name] > 50
     assert int(extra["MNIST (%)"][f"then CIFAR-10: {name}"]) > 90
 (svhn,) = rows["then smaller SVHN: sedem"].records()
 assert max(svhn.births) < svhn.boundaries[4]
