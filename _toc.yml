@@ -13,19 +13,20 @@ parts:
       - glob: notebooks/10_*
   - caption: Do the papers' results hold?
     chapters:
-      - glob: notebooks/1[1-3]_*
+      - glob: notebooks/1[1-4]_*
   - caption: Doing better
     chapters:
-      - glob: notebooks/1[4-6]_*
+      - glob: notebooks/1[5-7]_*
   - caption: The wider field
     chapters:
-      - glob: notebooks/1[7-9]_*
+      - glob: notebooks/1[89]_*
+      - glob: notebooks/20_*
   - caption: Real streams
     chapters:
-      - glob: notebooks/2[01]_*
+      - glob: notebooks/2[12]_*
   - caption: Your turn
     chapters:
-      - glob: notebooks/22_*
+      - glob: notebooks/23_*
   - caption: For a course
     chapters:
       - glob: book/teaching

@@ -423,7 +423,7 @@ assert low.submodels > 10 > high.submodels and high.accuracy < low.accuracy - 10
 # |---|---|---|
 # | **as printed** | The paper's equations, with our reading where it is silent. The default on `mnist-5k`; elsewhere, `budget="plain"`. | 4 to 11 |
 # | **repaired** | Changed to work on photographs: above all, the autoencoders read fixed, random features. The default on larger data. | [12](12_photographs.ipynb) |
-# | **-plus** | Our own expansion rule and selector, in place of the paper's. (`patch-plus` and `er-plus` are ours throughout.) | [14](14_beyond.ipynb) |
+# | **-plus** | Our own expansion rule and selector, in place of the paper's. (`patch-plus` and `er-plus` are ours throughout.) | [15](15_beyond.ipynb) |
 #
 # Here they are on all 60,000 training images, with the papers' buffer of 2,000. Throughout, ± is the
 # standard deviation over seeds, and a quoted figure is the paper's.

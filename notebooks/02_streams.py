@@ -317,7 +317,7 @@ for kind in ("recurring", "domain"):
 # %% [markdown]
 # A second visit does not rescue fine-tuning: it forgets each task all over again. On the domain
 # stream it does better than on the split one, since all ten labels keep arriving. But the test now
-# holds both looks, and both learners find that hard. [Chapter 18](18_no_tasks.ipynb) has streams with
+# holds both looks, and both learners find that hard. [Chapter 19](19_no_tasks.ipynb) has streams with
 # no tasks at all.
 #
 # ## Three measures of a run

@@ -630,7 +630,7 @@ check_asymmetric(asymmetric_loss)
 # <details><summary>Answer</summary>
 #
 # About 2,440, twelve times our buffer. Equal buffers are therefore not equal memory.
-# [Chapter 16](16_budgets.ipynb) gives every method the same bytes.
+# [Chapter 17](17_budgets.ipynb) gives every method the same bytes.
 #
 # </details>
 

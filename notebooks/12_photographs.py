@@ -509,7 +509,7 @@ seeds = [record.accuracy for record in plain["tfdsvit"].records()]
 assert seeds[0] == max(seeds) and 8 < max(seeds) - min(seeds) < 10
 
 # %% [markdown]
-# [Chapter 13](13_full_runs.ipynb) sets the defaults beside the papers' tables.
+# [Chapter 14](14_full_runs.ipynb) sets the defaults beside the papers' tables.
 # To run a rung yourself, set `RUN = True`. The first run
 # downloads all of CIFAR-10, about 170 MB, and each takes some minutes.
 
@@ -576,7 +576,7 @@ else:
 #
 # <details class="choice"><summary>Random features are better than learnt ones.</summary>
 #
-# **No.** Learnt ones can be far better, as chapters 15 and 19 show.
+# **No.** Learnt ones can be far better, as chapters 16 and 20 show.
 #
 # </details>
 # <details class="choice"><summary>It was pretrained on other photographs.</summary>

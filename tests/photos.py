@@ -1,4 +1,4 @@
-"""The twenty photographs that chapters 12 and 19 show."""
+"""The twenty photographs that chapters 12 and 20 show."""
 
 from importlib.resources import files
 

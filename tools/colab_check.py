@@ -60,7 +60,7 @@ def install_as_a_reader_would(python: str, wheel: Path) -> None:
 
 
 def lose_a_runtime(python: str, wheel: Path, drive: Path) -> None:
-    """Kill chapter 13 in mid-run. With nothing left but Drive, "Run all" must carry on."""
+    """Kill chapter 14 in mid-run. With nothing left but Drive, "Run all" must carry on."""
     drive.mkdir()
     pip(python, "uninstall", "--yes", "tfcl-lite")
     try:

@@ -1,4 +1,4 @@
-"""Count the arithmetic of chapter 16's recorded runs, into `tfcl_lite/results/flops.csv`.
+"""Count the arithmetic of chapter 17's recorded runs, into `tfcl_lite/results/flops.csv`.
 
     python -m tools.flops              # the runs that have no count yet
     python -m tools.flops tfdsvit      # and this method's again

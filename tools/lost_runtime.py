@@ -1,4 +1,4 @@
-"""Chapter 13 as two Colab runtimes would run it: one that is lost, and the one that follows.
+"""Chapter 14 as two Colab runtimes would run it: one that is lost, and the one that follows.
 
 A folder stands in for Drive, and the digits of mnist-5k for a download of MNIST.
 """
@@ -63,11 +63,11 @@ print(f"A new runtime carried on from batch {batches_run[0]}, and ended like an 
 
 
 def as_the_reader_edits_it() -> NotebookNode:
-    notebook = execute.read(project.NOTEBOOKS / "13_full_runs.ipynb")
+    notebook = execute.read(project.NOTEBOOKS / "14_full_runs.ipynb")
     for old, new in EDITS.items():
         cells = [cell for cell in execute.code_cells(notebook) if old in cell.source]
         if len(cells) != 1:
-            raise ValueError(f"chapter 13 must have one cell with {old}")
+            raise ValueError(f"chapter 14 must have one cell with {old}")
         cells[0].source = cells[0].source.replace(old, new)
     return notebook
 

@@ -241,7 +241,7 @@ ANSWERS = {
             "the latest only": lambda old, new: old[:, -1].mean() / new.mean(),
         },
     ),
-    "14": Answers(
+    "15": Answers(
         [welford, update_from_sums],
         {
             "from the new centre": update_with(lambda n: (n / (n + 1)) ** 2),
@@ -250,7 +250,7 @@ ANSWERS = {
             "centre half-way": lambda n, c, S, z: ((c + z) / 2, welford(n, c, S, z)[1]),
         },
     ),
-    "13": Answers(
+    "14": Answers(
         [
             lambda a, s, n, b, t, m: (a - b) / math.hypot(s / n**0.5, t / m**0.5),
             lambda a, s, n, b, t, m: (a - b) * math.sqrt(n * m / (m * s * s + n * t * t)),
@@ -261,7 +261,7 @@ ANSWERS = {
             "not squared": lambda a, s, n, b, t, m: (a - b) / (s / n + t / m) ** 0.5,
         },
     ),
-    "22": Answers(
+    "23": Answers(
         [
             lambda s, t, p: len(s) >= p and min(s[-p:]) >= t,
             lambda s, t, p: [value >= t for value in s[-p:]] == [True] * p,
@@ -275,7 +275,7 @@ ANSWERS = {
             "whole numbers": lambda s, t, p: len(s) >= p and int(min(s[-p:])) >= t,
         },
     ),
-    "16": Answers(
+    "17": Answers(
         [
             lambda c, a, budgets: [max([0.0, *a[c <= b].tolist()]) for b in budgets],
             lambda c, a, budgets: a.where(c <= budgets[:, None], 0).max(1).values,
@@ -287,7 +287,7 @@ ANSWERS = {
             "the best value": lambda c, a, b: a[(a / c * (c <= b[:, None])).argmax(1)],
         },
     ),
-    "17": Answers(
+    "18": Answers(
         [
             lambda a, w: ((w / w.sum(0) * a).sum(0), w.sum(0)),
             lambda a, w: [(w * a).mean(0) / w.mean(0), sum(w)],
@@ -299,7 +299,7 @@ ANSWERS = {
             "two tasks only": lambda a, w: ((w * a)[:2].sum(0) / w[:2].sum(0), w[:2].sum(0)),
         },
     ),
-    "18": Answers(
+    "19": Answers(
         [
             lambda t, n, w: F.normalize(math.e ** (-((t - torch.arange(n)) ** 2) / 2 / w**2), 1, 0),
             lambda t, n, w: torch.distributions.Normal(t, w).log_prob(torch.arange(n)).softmax(0),
@@ -310,7 +310,7 @@ ANSWERS = {
             "no square": lambda t, n, w: (-(t - torch.arange(n)).abs() / 2 / w**2).softmax(0),
         },
     ),
-    "20": Answers(
+    "21": Answers(
         [
             lambda x, k: (w := k ** torch.arange(len(x))) @ x.flip(0) / w.sum(),
             lambda x, k: (-torch.arange(len(x)) * torch.tensor(k).log()).softmax(0) @ x,
@@ -322,7 +322,7 @@ ANSWERS = {
             "the sum": lambda x, k: k ** torch.arange(len(x)) @ x.flip(0),
         },
     ),
-    "21": Answers(
+    "22": Answers(
         [lambda h, w: (h.mean(0) * w).abs().sum(0), lambda h, w: h.mean(0) * w.norm(p=1, dim=0)],
         {
             "rows for columns": lambda h, w: h.mean(0) * w.abs().sum(1),
@@ -331,7 +331,7 @@ ANSWERS = {
             "the weights' length": lambda h, w: h.mean(0) * w.norm(dim=0),
         },
     ),
-    "19": Answers(
+    "20": Answers(
         [lambda m: (m, -(m * m).sum(1) / 2), lambda m: [2 * m, -(m.norm(dim=1) ** 2)]],
         {
             "no half": lambda m: (m, -(m * m).sum(1)),
@@ -340,7 +340,7 @@ ANSWERS = {
             "cosine similarity": lambda m: (F.normalize(m), torch.zeros(len(m))),
         },
     ),
-    "15": Answers(
+    "16": Answers(
         [
             lambda f, s: F.normalize(f.softmax(1) / s, p=1),
             lambda f, s: (f - s.log()).log_softmax(1).exp(),

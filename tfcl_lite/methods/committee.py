@@ -1,6 +1,6 @@
 """An ensemble beside the patch selector: frozen averages of one network that never stops learning.
 
-Chapter 15 builds it, and `patch-plus` is its name. Shapes: N images, C classes.
+Chapter 16 builds it, and `patch-plus` is its name. Shapes: N images, C classes.
 """
 
 import copy
@@ -100,12 +100,12 @@ class Committee(Student, Growing):
         images = self.expert_inputs(self.as_stored(x))
         logits = torch.stack([expert(images) for expert in self.experts], dim=1)  # N×experts×C
         taught = torch.stack([expert.taught for expert in self.experts]) + 1e-6  # experts×C
-        return (logits * taught).sum(dim=1) / taught.sum(dim=0)  # Eq. 15.3
+        return (logits * taught).sum(dim=1) / taught.sum(dim=0)  # Eq. 16.3
 
     def class_scores(self, x: Tensor) -> Tensor:
         selector: Any = self.selector
         opinion, weight = selector.joint(self, x).logsumexp(dim=1), self.settings.expert_weight
-        blend = weight * self.vote(x) + (1 - weight) * opinion  # Eq. 15.4
+        blend = weight * self.vote(x) + (1 - weight) * opinion  # Eq. 16.4
         return blend.masked_fill(opinion.isinf(), -torch.inf)
 
     def classify(self, x: Tensor) -> Tensor:

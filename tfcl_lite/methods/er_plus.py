@@ -1,6 +1,6 @@
 """One network that learns well with replay. `patch-plus` adds frozen experts and a selector to it.
 
-Chapter 15 builds its training, and chapter 16 its budget. Shapes: N images, C classes.
+Chapter 16 builds its training, and chapter 17 its budget. Shapes: N images, C classes.
 """
 
 import copy
@@ -71,7 +71,7 @@ class Student(Learner):
         settings, spec, device, self._side = self.settings, self.spec, self.device, side
         self.student = copy.deepcopy(self.experts[0]).requires_grad_().train()
         self.optimiser = Muon(self.student.parameters(), settings.learning_rate)
-        self.prior = torch.zeros(spec.num_classes, device=device)  # π of Eq. 15.1
+        self.prior = torch.zeros(spec.num_classes, device=device)  # π of Eq. 16.1
         self.waiting_x = torch.zeros(0, *shape, dtype=torch.uint8, device=device)
         self.waiting_y = torch.zeros(0, dtype=torch.long, device=device)
 
@@ -110,14 +110,14 @@ class Student(Learner):
         with self.precision():
             logits = student(images)
         if settings.adjust:
-            logits = logits + (self.prior + 1e-6).log()  # Eq. 15.1
+            logits = logits + (self.prior + 1e-6).log()  # Eq. 16.1
         self.descend(self.optimiser, F.cross_entropy(logits, targets))
 
         share = 1 / min(self.updates, settings.averaged)
         followers = self.experts[-1].state_dict().values()
         for follower, leader in zip(followers, student.state_dict().values(), strict=True):
             if follower.is_floating_point():
-                follower.lerp_(leader, share)  # Eq. 15.2
+                follower.lerp_(leader, share)  # Eq. 16.2
 
     def as_stored(self, x: Tensor) -> Tensor:
         return decompress(compress(x), x.shape[1:]) if self.settings.memory == "compressed" else x

@@ -1,4 +1,4 @@
-"""Each paper's own experts and transfer, with chapter 14's rule for growing and its selector."""
+"""Each paper's own experts and transfer, with chapter 15's rule for growing and its selector."""
 
 from tfcl_lite.methods import sedem, tfdsvit
 from tfcl_lite.methods.values import when

@@ -36,7 +36,7 @@ class PretrainedLDA(Learner):
 
     def embed(self, x: Tensor) -> Tensor:
         z = self.backbone(x)
-        return (z @ self.directions).relu() if self.settings.projection else z  # Eq. 19.3
+        return (z @ self.directions).relu() if self.settings.projection else z  # Eq. 20.3
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.lda.update(self.embed(x), y)
@@ -98,7 +98,7 @@ class Adapter(nn.Module):
         nn.init.zeros_(self.up.weight)
 
     def adapt(self, z: Tensor) -> Tensor:
-        return z + self.up(self.down(z).relu())  # Eq. 19.4
+        return z + self.up(self.down(z).relu())  # Eq. 20.4
 
 
 class PretrainedExperts(Growing):

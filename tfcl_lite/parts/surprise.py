@@ -137,7 +137,7 @@ class Drift(Surprise):
         if len(self.witness_record) < WITNESS_WINDOW:
             self.witness_record += losses.tolist()
             return x, y
-        self.signal = self.drift = max(0.0, self.drift + evidence_of_change(surprises))  # Eq. 18.3
+        self.signal = self.drift = max(0.0, self.drift + evidence_of_change(surprises))  # Eq. 19.3
         if self.drift >= self.threshold:
             learner.grow()
         return x, y

@@ -7,12 +7,12 @@
 # ---
 
 # %% [markdown]
-# # 18. Streams without tasks
+# # 19. Streams without tasks
 #
 # What if there is no moment at which anything changes? So far we have hidden the boundaries from
 # the learner, but they were there to be found. Here the digits fade in and out, one after another,
 # as the seasons do. The learner is `sedem-plus`, whose rule for growing found every boundary in
-# [chapter 14](14_beyond.ipynb).
+# [chapter 15](15_beyond.ipynb).
 #
 # **You will be able to** build streams that have no tasks, say what can be measured on them, and detect slow change.
 #
@@ -77,7 +77,7 @@ show(
 
 # %% [markdown]
 # All ten classes have come and gone, and the rule has noticed nothing. One expert has learnt each
-# digit and forgotten it again. We set κ = 1 in Eq. (14.5), so that the experts must answer for
+# digit and forgotten it again. We set κ = 1 in Eq. (15.5), so that the experts must answer for
 # themselves. Otherwise the selector, which cannot forget, would hide the failure.
 #
 # ## Classes that rise and fall
@@ -87,7 +87,7 @@ show(
 # arrival, and sort by it:
 #
 # $$
-# \tau = c + w \, \varepsilon, \qquad \varepsilon \sim \mathcal{N}(0, 1). \tag{18.1}
+# \tau = c + w \, \varepsilon, \qquad \varepsilon \sim \mathcal{N}(0, 1). \tag{19.1}
 # $$
 #
 # With a *width* $w$ of 0 the classes come strictly in turn. The default is 0.5.
@@ -104,7 +104,7 @@ def labels_of(stream):
 
 
 generator = torch.Generator().manual_seed(0)
-times = data.y_train + 0.5 * torch.randn(4000, generator=generator)  # Eq. (18.1)
+times = data.y_train + 0.5 * torch.randn(4000, generator=generator)  # Eq. (19.1)
 ours = data.y_train[times.argsort()]  # (4000,) the labels, in order of arrival
 
 # The random draws differ from the package's, so compare the mixtures.
@@ -192,13 +192,13 @@ assert before.forgetting is None and before.true_task_accuracy is None
 # the class of rank $r = 0, \dots, C - 1$ keeps a share
 #
 # $$
-# k_r = \rho^{-r / (C - 1)} \tag{18.2}
+# k_r = \rho^{-r / (C - 1)} \tag{19.2}
 # $$
 #
 # of its training images, so the commonest is $\rho$ times the rarest. The test set stays balanced.
 
 # %%
-kept = 10 ** (-torch.arange(10) / 9)  # Eq. (18.2), with ρ = 10
+kept = 10 ** (-torch.arange(10) / 9)  # Eq. (19.2), with ρ = 10
 counts = labels_of(make_stream("imbalanced", data, imbalance=10)).bincount()
 assert torch.equal(counts.sort(descending=True).values, (400 * kept).round().long())
 
@@ -250,11 +250,11 @@ slider(
 # with the thing that it measures.
 #
 # So hold the yardstick still. When an expert has seen 200 images, copy it. The copy, its
-# **reference model**, is never trained. Its losses on the next 100 images set its $q$ in Eq. (14.1).
+# **reference model**, is never trained. Its losses on the next 100 images set its $q$ in Eq. (15.1).
 # From then on we add up its $h'$ surprises among $n$ images, as before:
 #
 # $$
-# S' \leftarrow \max\Big(0,\ S' + h' \log\frac{0.5}{0.1} + (n - h') \log\frac{0.5}{0.9}\Big). \tag{18.3}
+# S' \leftarrow \max\Big(0,\ S' + h' \log\frac{0.5}{0.1} + (n - h') \log\frac{0.5}{0.9}\Big). \tag{19.3}
 # $$
 #
 # When $S'$ reaches the same threshold of 18, the stream has moved on, however slowly. We freeze *the expert*, which has learnt
@@ -280,7 +280,7 @@ while S < 18:
     else:
         h = int(((logits.argmax(dim=1) != y) & (losses > sorted(record)[90])).sum())
         gain = h * math.log(0.5 / 0.1) + (10 - h) * math.log(0.5 / 0.9)
-        S = max(0, S + gain)  # Eq. (18.3)
+        S = max(0, S + gain)  # Eq. (19.3)
     run.step()
 
 alarm, after = learner.batches - 1, run.finish()
@@ -465,7 +465,7 @@ for kind in ("permuted", "rotated"):
 # %% [markdown]
 # ## Exercises
 #
-# **Exercise 1.** Under Eq. (18.1), with classes of equal size, what share of the images that arrive at
+# **Exercise 1.** Under Eq. (19.1), with classes of equal size, what share of the images that arrive at
 # time `t` belongs to each class? Write `shares`, which returns a tensor with one share for each.
 #
 # <details><summary>Hint</summary>
@@ -525,7 +525,7 @@ check_shares(shares)
 # <details><summary>Answer</summary>
 #
 # A class that *fades out* brings no surprises, though the expert may forget it. And a new class that
-# stays below about 27% of the stream never makes Eq. (18.3) climb (see exercise 2 of chapter 14). The
+# stays below about 27% of the stream never makes Eq. (19.3) climb (see exercise 2 of chapter 15). The
 # rule notices that something new has become common, which is not the same as noticing forgetting.
 #
 # </details>

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 20. Streams in real time
+# # 21. Streams in real time
 #
 # So far we have scored a learner at the end, on images put aside. A learner at work gets no such
 # exam. It must answer each example as it arrives, and finds out later whether it was right. Is the
@@ -15,7 +15,7 @@
 #
 # **You will be able to** score a learner as it goes, with labels that come late, and build one that forgets only what has stopped being true.
 #
-# **You need** the streaming LDA and patch features of [chapter 14](14_beyond.ipynb), and for the last section chapters [6](06_energy.ipynb) and [7](07_disagreement.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** the streaming LDA and patch features of [chapter 15](15_beyond.ipynb), and for the last section chapters [6](06_energy.ipynb) and [7](07_disagreement.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 #
 # Here are two streams that nobody shuffled. In **Elec2**, each example is half an hour of an Australian
 # electricity market, and its label says whether the price is above that of the last day. In the **outdoor
@@ -116,7 +116,7 @@ show(
 # example $t$ is answered by $f_{t-d-1}$, and the **online accuracy** of a stream of length $T$ is
 #
 # $$
-# A_d = \frac{1}{T} \sum_{t=1}^{T} \big[\, f_{t-d-1}(\mathbf{x}_t) = y_t \,\big], \tag{20.1}
+# A_d = \frac{1}{T} \sum_{t=1}^{T} \big[\, f_{t-d-1}(\mathbf{x}_t) = y_t \,\big], \tag{21.1}
 # $$
 #
 # where a bracket is 1 if it is true and 0 if not. No test set is needed, since each example is answered
@@ -150,12 +150,12 @@ print(*tiny.y_train[frames[:35]].tolist())
 # n_c &\leftarrow \lambda\, n_c + [y = c], \\
 # \mathbf{s}_c &\leftarrow \lambda\, \mathbf{s}_c + [y = c]\, \mathbf{x}, \\
 # Q &\leftarrow \lambda\, Q + \mathbf{x} \mathbf{x}^\top.
-# \end{aligned} \tag{20.2}
+# \end{aligned} \tag{21.2}
 # $$
 #
 # An example of age $a$ now has the weight $\lambda^a$, so the learner remembers about $1/(1-\lambda)$
 # examples. We call $\lambda$ `keep`, and say that the sums **fade**. From them come the means, the
-# covariance and the scores of Eq. (14.4), as before.
+# covariance and the scores of Eq. (15.4), as before.
 
 # %%
 def discriminants(n, s, Q, ridge):
@@ -181,7 +181,7 @@ class Fading(tfcl.Learner):
         shapes = (C,), (C, D), (D, D)
         self.n, self.s, self.Q = (torch.zeros(shape).double() for shape in shapes)
 
-    def learn(self, x, y):  # Eq. (20.2), for a batch whose examples are equally old
+    def learn(self, x, y):  # Eq. (21.2), for a batch whose examples are equally old
         x, is_class = x.double(), F.one_hot(y, len(self.n)).double()  # (N, D), (N, C)
         keep = self.settings.keep ** len(y)
         self.n = keep * self.n + is_class.sum(dim=0)
@@ -194,7 +194,7 @@ class Fading(tfcl.Learner):
 
 
 # %% [markdown]
-# Give `tfcl.run` a `label_delay`, and it plays Eq. (20.1) for any method.
+# Give `tfcl.run` a `label_delay`, and it plays Eq. (21.1) for any method.
 
 # %%
 one_by_one = {"stream": frames[:500], "stream_options": {"batch_size": 1}}
@@ -203,12 +203,12 @@ print(f"{record.online_accuracy:.1f}% right on arrival")
 
 
 # %% [markdown]
-# To try many delays, it is quicker to work out the sums at every moment at once. Eq. (20.2) is what
+# To try many delays, it is quicker to work out the sums at every moment at once. Eq. (21.2) is what
 # signal processing calls a linear filter, and a delay only shifts which moment answers.
 
 # %%
 def online_accuracy(x, y, keep, delays):
-    """Eq. (20.1) of the fading LDA for each delay. x is (T, D), and y is (T,)."""
+    """Eq. (21.1) of the fading LDA for each delay. x is (T, D), and y is (T,)."""
     is_class = F.one_hot(y).double()
     terms = is_class, is_class[:, :, None] * x[:, None], x[:, :, None] * x[:, None]
     sums = (lfilter([1], [1, -keep], torch.cat([0 * t[:1], t]), axis=0) for t in terms)
@@ -379,10 +379,10 @@ assert 45 < pooled["mean"]["patch-lda", "half-way"] < 60
 #
 # The evidence is there, if we predict before we learn. While a label keeps its meaning, few of its examples
 # are answered wrongly. Once it has changed, nearly all are. So give each class a running total, like
-# that of chapter 14's surprise rule. An example with the label $c$ and the answer $\hat y$ does this:
+# that of chapter 15's surprise rule. An example with the label $c$ and the answer $\hat y$ does this:
 #
 # $$
-# e_c \leftarrow \max\big(0,\ e_c + [\hat y \ne c] - \tfrac12\big). \tag{20.3}
+# e_c \leftarrow \max\big(0,\ e_c + [\hat y \ne c] - \tfrac12\big). \tag{21.3}
 # $$
 #
 # The total stays near zero while under half of the answers are wrong, and climbs when most are. If it
@@ -654,7 +654,7 @@ assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
 # %% [markdown]
 # ## Exercises
 #
-# **Exercise 1.** Write `faded_mean`: the mean of a class's vectors, oldest first, after Eq. (20.2) has
+# **Exercise 1.** Write `faded_mean`: the mean of a class's vectors, oldest first, after Eq. (21.2) has
 # been applied to each in turn.
 #
 # <details><summary>Hint</summary>
@@ -738,7 +738,7 @@ check_faded_mean(faded_mean)
 #
 # </details>
 #
-# **Exercise 4.** What would wrong labels do to the alarms of Eq. (20.3)? Think of a fifth wrong, and of three fifths.
+# **Exercise 4.** What would wrong labels do to the alarms of Eq. (21.3)? Think of a fifth wrong, and of three fifths.
 #
 # <details><summary>Answer</summary>
 #

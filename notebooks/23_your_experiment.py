@@ -10,13 +10,13 @@
 # ---
 
 # %% [markdown]
-# # 22. Your own experiment
+# # 23. Your own experiment
 #
 # You have your own images and your own idea. How do you find out whether the idea is any good?
 #
 # **You will be able to** test a method of your own against its rivals, and keep a model that learns from your photographs day by day.
 #
-# **You need** [chapter 3](03_replay.ipynb), and for two sections chapters [6](06_energy.ipynb) and [19](19_pretrained.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** [chapter 3](03_replay.ipynb), and for two sections chapters [6](06_energy.ipynb) and [20](20_pretrained.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 #
 # This chapter is a template. So that it runs anywhere, we first draw a stand-in for your images.
 
@@ -294,7 +294,7 @@ display(Markdown("\n".join(verdicts)))
 # variance $v$ of the pixels over the batch size $n$. Grow when it is several times that:
 #
 # $$
-# \frac{n\, \lVert \bar{\mathbf{x}} - \boldsymbol\mu \rVert^2}{v} \ge \tau. \tag{22.1}
+# \frac{n\, \lVert \bar{\mathbf{x}} - \boldsymbol\mu \rVert^2}{v} \ge \tau. \tag{23.1}
 # $$
 #
 # A rule is a subclass of `ExpansionRule`. Its `screen` sees each batch before any training, and
@@ -313,7 +313,7 @@ class MeanShift(ExpansionRule):
         if len(learner.memory) >= 50:  # enough to know what is usual
             kept = learner.memory["x"].flatten(1).float()  # (images, pixels)
             shift = x.flatten(1).float().mean(dim=0) - kept.mean(dim=0)
-            ratio = len(x) * shift.square().sum() / kept.var(dim=0).sum()  # Eq. (22.1)
+            ratio = len(x) * shift.square().sum() / kept.var(dim=0).sum()  # Eq. (23.1)
             self.signal = ratio.item()  # the record will trace it
             if self.signal >= self.threshold:
                 learner.grow()  # before training, so the new expert gets this batch
@@ -354,7 +354,7 @@ show(
 #
 # An experiment ends, but a model in use does not. `tfcl.learn` keeps one in a file, and teaches it one
 # folder after another. It looks at each photograph through a frozen, pretrained network
-# ([chapter 19](19_pretrained.ipynb)), and learns only sums of what it saw, so a new day overwrites
+# ([chapter 20](20_pretrained.ipynb)), and learns only sums of what it saw, so a new day overwrites
 # nothing. The network is a download of 90 MB. Without it we fall back on `patch-lda`, which needs far more images.
 #
 # We have a few real photographs from CIFAR-10. Monday brings ships and frogs, and Tuesday cars and
@@ -521,7 +521,7 @@ assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"]
 # | Was anything chosen on the test set? | Explore with `score_on="validation"`. |
 # | Is each image scored alone? | Run `tfcl.check`. |
 # | Did the rivals get equal tuning, memory and updates? | Print the costs beside the accuracy. |
-# | Does it survive another stream? | Try `stream="fuzzy"`, `"recurring"` and `"domain"`, and those of [chapter 18](18_no_tasks.ipynb). |
+# | Does it survive another stream? | Try `stream="fuzzy"`, `"recurring"` and `"domain"`, and those of [chapter 19](19_no_tasks.ipynb). |
 # | Does each part earn its place? | Remove it, and run it alone. |
 #
 # ## Summary
@@ -687,7 +687,7 @@ check_patient(patient)
 # </details>
 #
 # **Exercise 3.** Put `patient` into the rule. What happens to the first batch of a new task, and how
-# did [chapter 14](14_beyond.ipynb) deal with that?
+# did [chapter 15](15_beyond.ipynb) deal with that?
 #
 # <details><summary>Answer</summary>
 #

@@ -7,14 +7,14 @@
 # ---
 
 # %% [markdown]
-# # 16. Budgets
+# # 17. Budgets
 #
 # You have 32 megabytes, and a stream of photographs. Should you spend them on experts, on a linear
 # classifier, or on stored images? Here is a comparison that seems to settle it, and one more bar that overturns it.
 #
 # **You will be able to** count a learner's bytes and arithmetic, build a fair control, and choose a method for a budget.
 #
-# **You need** chapters [14](14_beyond.ipynb) and [15](15_networks.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** chapters [15](15_beyond.ipynb) and [16](16_networks.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -90,11 +90,11 @@ show(
 )
 
 # %% [markdown]
-# The first two bars say that chapter 15's small ensemble beats replay, even when replay is given almost as much memory. But those two
+# The first two bars say that chapter 16's small ensemble beats replay, even when replay is given almost as much memory. But those two
 # differ in far more than their experts. The ensemble also has a better network, a better optimiser, augmentation and averaging.
 # `er` has none of them, so it is a weak *control*: it cannot tell us which difference mattered.
 #
-# The third bar is **`er-plus`**. It is chapter 15's student and its running average, with the same optimiser and loss. It has no selector, and never
+# The third bar is **`er-plus`**. It is chapter 16's student and its running average, with the same optimiser and loss. It has no selector, and never
 # freezes an expert. Every byte that this saves goes on stored images. It wins, in less memory:
 # **on CIFAR-10, at equal bytes, the experts do not pay.**
 #
@@ -109,7 +109,7 @@ show(
 # momentum. If a stored image takes $b$ bytes, a budget of $B$ bytes has room for about
 #
 # $$
-# n = \frac{B - 12 P}{b} \tag{16.1}
+# n = \frac{B - 12 P}{b} \tag{17.1}
 # $$
 #
 # images. The setting `megabytes` works that out, and also allows for small things, such as the labels.
@@ -121,7 +121,7 @@ raw = tfcl.make("er-plus", cifar10, 0, {"megabytes": 32, "memory": "balanced"})
 P = sum(weight.numel() for weight in raw.student.parameters())
 n = (32e6 - 12 * P) / (
     3 * 32 * 32
-)  # Eq. (16.1), with a byte for each colour of a pixel
+)  # Eq. (17.1), with a byte for each colour of a pixel
 print(
     f"{P:,} weights take {12 * P / 1e6:.1f} MB, which leaves room for {n:,.0f} images."
 )
@@ -251,7 +251,7 @@ slider(
 #   On CIFAR-10 the network does nearly all the work. On CIFAR-100 the blend is almost five points above the better of the two.
 # - **The papers' methods and plain `er` are never near the frontier.**
 #
-# So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 15 because the buffer was held small.
+# So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 16 because the buffer was held small.
 # Free the buffer, and images or features are the better buy. The case is weaker on CIFAR-100, where both ensembles do touch the
 # frontier between those budgets. The large one is two points above a `patch-lda` of half its size.
 #
@@ -366,7 +366,7 @@ assert (
 no_replay = ensemble.with_settings(replayed=0)
 left = {
     "finetune": mean(Cell("finetune", "cifar10")),
-    "chapter 15's networks,\nwithout replay": mean(no_replay, "vote_accuracy"),
+    "chapter 16's networks,\nwithout replay": mean(no_replay, "vote_accuracy"),
     "randumb: LDA on\nrandom features": mean(Cell("randumb", "cifar10")),
     "patch-lda": mean(large),
 }
@@ -386,7 +386,7 @@ show(
 # %% [markdown]
 # Without replay, even the well-trained networks do no better than fine-tuning. Running sums lose nothing, since they never needed the images,
 # so `patch-lda` wins by a wide margin. It does hold its first 500 images until it has made its filters. If even that is forbidden, `randumb`
-# holds none. [Chapter 17](17_regularisation.ipynb) tries to protect a network without images, and [chapter 19](19_pretrained.ipynb) gets far better fixed features from a pretrained one.
+# holds none. [Chapter 18](18_regularisation.ipynb) tries to protect a network without images, and [chapter 20](20_pretrained.ipynb) gets far better fixed features from a pretrained one.
 #
 # ## Summary
 #

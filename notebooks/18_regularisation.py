@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 17. Other ways not to forget
+# # 18. Other ways not to forget
 #
 # Replay keeps old images, and a growing method keeps old networks. Could one network, with no stored
 # image, simply be careful with the weights that matter? Here is a well-known way to do that, elastic
@@ -90,7 +90,7 @@ assert careful.accuracy < 27
 # importance $\Omega_i$. From then on, add a penalty to the batch's loss $\mathcal{L}_B$:
 #
 # $$
-# \mathcal{L} = \mathcal{L}_B + \frac{\lambda}{2} \sum_i \Omega_i \, (\theta_i - \theta_i^*)^2. \tag{17.1}
+# \mathcal{L} = \mathcal{L}_B + \frac{\lambda}{2} \sum_i \Omega_i \, (\theta_i - \theta_i^*)^2. \tag{18.1}
 # $$
 #
 # Each weight is tied to its anchor by a spring. Important weights have stiff springs, and the others
@@ -105,7 +105,7 @@ assert careful.accuracy < 27
 #
 # $$
 # F_i = \mathbb{E}_x \sum_c p_c(x) \Big( \frac{\partial \log p_c(x)}{\partial \theta_i} \Big)^2,
-# \qquad \Omega_i \leftarrow \gamma \, \Omega_i + F_i. \tag{17.2}
+# \qquad \Omega_i \leftarrow \gamma \, \Omega_i + F_i. \tag{18.2}
 # $$
 
 # %%
@@ -120,7 +120,7 @@ def slope(network, value):  # one vector, with an entry for each weight
 def fisher(network, x):
     log_p = network(x.float() / 255).log_softmax(dim=1)  # (images, classes)
     terms = (one.exp().item() * slope(network, one) ** 2 for one in log_p.flatten())
-    return sum(terms) / len(x)  # Eq. (17.2)
+    return sum(terms) / len(x)  # Eq. (18.2)
 
 
 # %% [markdown]
@@ -145,7 +145,7 @@ assert (flat(ewc.importance) - exact).norm() < 0.2 * exact.norm()
 # own term. A weight is important if it earned much credit for the distance that it has travelled:
 #
 # $$
-# \Omega_i \leftarrow \Omega_i + \frac{\sum_\text{steps} -g_i \, \Delta\theta_i}{(\theta_i - \theta_i^*)^2 + \xi}. \tag{17.3}
+# \Omega_i \leftarrow \Omega_i + \frac{\sum_\text{steps} -g_i \, \Delta\theta_i}{(\theta_i - \theta_i^*)^2 + \xi}. \tag{18.3}
 # $$
 #
 # The constant $\xi$ keeps a weight that hardly moved from seeming vital. A negative $\Omega_i$ is set to 0.
@@ -160,11 +160,11 @@ for batch in range(50):  # up to the first consolidation
     credit += -g * (-0.05 * g)  # the step is −0.05 g
     si.observe(x, y)
 anchor = flat(network.parameters()).detach()
-importance = credit / ((anchor - start) ** 2 + 0.1)  # Eq. (17.3)
+importance = credit / ((anchor - start) ** 2 + 0.1)  # Eq. (18.3)
 assert torch.allclose(flat(si.importance), importance, rtol=1e-2, atol=1e-6)
 
 # %% [markdown]
-# Now the springs act. Each step goes down the slope of Eq. (17.1), with the spring's force taken at
+# Now the springs act. Each step goes down the slope of Eq. (18.1), with the spring's force taken at
 # the point where the step lands.
 
 # %%
@@ -174,7 +174,7 @@ for batch in range(50, 99):
     g = slope(network, F.cross_entropy(network(x.float() / 255), y))
     si.observe(x, y)
     after = flat(network.parameters()).detach()
-    force = si.settings.strength * importance * (after - anchor)  # from Eq. (17.1)
+    force = si.settings.strength * importance * (after - anchor)  # from Eq. (18.1)
     assert torch.allclose(after, before - 0.05 * (g + force), atol=1e-4)
 
 
@@ -190,7 +190,7 @@ for batch in range(50, 99):
 #
 # $$
 # \mathcal{L} = \mathcal{L}_B - \lambda \, T^2 \sum_{c \text{ old}} q_c^* \log q_c,
-# \qquad q = \operatorname{softmax}(z_\text{old} / T). \tag{17.4}
+# \qquad q = \operatorname{softmax}(z_\text{old} / T). \tag{18.4}
 # $$
 #
 # Here $z_\text{old}$ is the network's logits for the classes that the teacher has met, and $q^*$ is the teacher's $q$.
@@ -215,7 +215,7 @@ for batch in range(split.boundaries[0] + 5):  # a little way into the 2s and 3s
 
 x, y = split[lwf.batches]
 z, taught = network(x.float() / 255), teacher(x.float() / 255).detach()  # (10, 10)
-loss = F.cross_entropy(z, y) + distillation(z[:, :2], taught[:, :2])  # Eq. (17.4)
+loss = F.cross_entropy(z, y) + distillation(z[:, :2], taught[:, :2])  # Eq. (18.4)
 expected = flat(network.parameters()) - 0.05 * slope(network, loss)
 lwf.observe(x, y)
 assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
@@ -391,7 +391,7 @@ show(
 # features that old images share. The regularisers do not stand in the way:
 #
 # - **LwF** compares the old logits only with each other. Lower them all by the same amount, and
-#   Eq. (17.4) does not notice.
+#   Eq. (18.4) does not notice.
 # - **EWC and SI** guard what the old tasks needed. Those tasks needed only that the unseen classes'
 #   logits be low enough, and the loss is flat there. So the weights into those outputs have
 #   weak springs, and the new classes can outbid the old ones cheaply.
@@ -422,7 +422,7 @@ assert by_output[:2].mean() > 3 * by_output[2:].mean()
 #
 # $$
 # \mathcal{L} = \mathcal{L}_B + \alpha \, \mathbb{E} \, \lVert z' - f_\theta(x') \rVert^2
-# + \beta \, \mathbb{E} \, \ell(f_\theta(x''), y''). \tag{17.5}
+# + \beta \, \mathbb{E} \, \ell(f_\theta(x''), y''). \tag{18.5}
 # $$
 
 # %%
@@ -434,7 +434,7 @@ for batch in range(100):
 x, y = split[100]
 memory = copy.deepcopy(der.memory)  # it will make the same draws
 first, second = memory.sample(10), memory.sample(10)
-loss = (  # Eq. (17.5), with α = β = 1
+loss = (  # Eq. (18.5), with α = β = 1
     F.cross_entropy(network(x.float() / 255), y)
     + F.mse_loss(network(first["x"].float() / 255), first["logits"])  # (10, 10) each
     + F.cross_entropy(network(second["x"].float() / 255), second["y"])
@@ -556,20 +556,20 @@ show(
 # negative for forgetting, and positive if later tasks helped:
 #
 # $$
-# \text{BWT} = \frac{1}{K - 1} \sum_{k < K} \big( a_{t_K,k} - a_{t_k,k} \big). \tag{17.6}
+# \text{BWT} = \frac{1}{K - 1} \sum_{k < K} \big( a_{t_K,k} - a_{t_k,k} \big). \tag{18.6}
 # $$
 #
 # **Worst-case accuracy** takes each earlier task at its lowest since then:
 #
 # $$
-# \text{WC} = \frac{1}{K} \Big( a_{t_K,K} + \sum_{k < K} \min_{t > t_k} a_{t,k} \Big). \tag{17.7}
+# \text{WC} = \frac{1}{K} \Big( a_{t_K,K} + \sum_{k < K} \min_{t > t_k} a_{t,k} \Big). \tag{18.7}
 # $$
 
 # %%
 ends = [79, 159, 239, 319, 399]  # the rows at which the tasks end
 for name, a in by_task.items():
-    backward = sum(a[-1, k] - a[ends[k], k] for k in range(4)) / 4  # Eq. (17.6)
-    worst = (a[-1, 4] + sum(a[ends[k] + 1 :, k].min() for k in range(4))) / 5  # (17.7)
+    backward = sum(a[-1, k] - a[ends[k], k] for k in range(4)) / 4  # Eq. (18.6)
+    worst = (a[-1, 4] + sum(a[ends[k] + 1 :, k].min() for k in range(4))) / 5  # (18.7)
     coarse = (a[-1, 4] + sum(a[ends[k + 1 :], k].min() for k in range(4))) / 5
     print(f"{name}: final {a[-1].mean():.0f}%, backward transfer {backward:.0f} points")
     print(f"  worst case {worst:.0f}%, or {coarse:.0f}% if scored only as tasks end")
@@ -722,7 +722,7 @@ check_merge(merge_springs)
 
 # %% [markdown]
 # **Exercise 2.** Take one weight at a distance $d$ from its anchor, with no other loss, and let
-# $s = \eta \lambda \Omega$ for a learning rate $\eta$. Where does an ordinary gradient step on Eq. (17.1) leave it? And
+# $s = \eta \lambda \Omega$ for a learning rate $\eta$. Where does an ordinary gradient step on Eq. (18.1) leave it? And
 # ours, which takes the force where the step lands? When does each diverge?
 #
 # <details><summary>Answer</summary>

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 19. Standing on a pretrained network
+# # 20. Standing on a pretrained network
 #
 # Every learner so far began knowing nothing, and had to learn to see while the stream went by. Few
 # people work that way now. They download a network that has already seen millions of photographs,
@@ -15,7 +15,7 @@
 #
 # **You will be able to** choose a classifier for the features of a frozen network, of images or of text, and say what its score does not show.
 #
-# **You need** replay from [chapter 3](03_replay.ipynb), and the streaming LDA of [chapter 14](14_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** replay from [chapter 3](03_replay.ipynb), and the streaming LDA of [chapter 15](15_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 #
 # Here are two recorded runs on CIFAR-100. Both read the same frozen network, and each puts one
 # linear layer on top.
@@ -96,7 +96,7 @@ show(
 # joins it to the mean of the others, as they leave the last block:
 #
 # $$
-# \mathbf{z} = \Big[\, \mathbf{t}_0,\ \frac{1}{N} \sum_{i=1}^{N} \mathbf{t}_i \,\Big]. \tag{19.1}
+# \mathbf{z} = \Big[\, \mathbf{t}_0,\ \frac{1}{N} \sum_{i=1}^{N} \mathbf{t}_i \,\Big]. \tag{20.1}
 # $$
 #
 # The next cell needs the library `timm`, which Colab has, and downloads about 90 MB. If it lacks either, it
@@ -118,7 +118,7 @@ try:
     backbone = Backbone(NAME, side=126)
 except OSError as error:
     backbone = None
-    print("Equation (19.1) and the picture after it are left out.", error)
+    print("Equation (20.1) and the picture after it are left out.", error)
 
 if backbone:
     import timm
@@ -129,7 +129,7 @@ if backbone:
     x = (x.clamp(0, 1) - colour[:, None, None]) / spread[:, None, None]
     with torch.no_grad():
         t = vit.forward_features(x)  # (20, 1 + 81, 384)
-    z = torch.cat([t[:, 0], t[:, 1:].mean(dim=1)], dim=1)  # Eq. (19.1): (20, 768)
+    z = torch.cat([t[:, 0], t[:, 1:].mean(dim=1)], dim=1)  # Eq. (20.1): (20, 768)
     assert torch.allclose(z, backbone(photos), atol=1e-2)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -166,12 +166,12 @@ if backbone:
 # $\boldsymbol\mu_c$ of each class, and answers with the **nearest mean**:
 #
 # $$
-# \hat y = \arg\min_c \lVert \mathbf{z} - \boldsymbol\mu_c \rVert^2. \tag{19.2}
+# \hat y = \arg\min_c \lVert \mathbf{z} - \boldsymbol\mu_c \rVert^2. \tag{20.2}
 # $$
 #
 # A new class changes no old mean, so the order of arrival cannot matter. But plain distance trusts
-# every direction alike, even one in which the images of a class vary wildly. **LDA**, Eq. (14.4) of
-# [chapter 14](14_beyond.ipynb), corrects for that with the covariance. Shrink the covariance all the
+# every direction alike, even one in which the images of a class vary wildly. **LDA**, Eq. (15.4) of
+# [chapter 15](15_beyond.ipynb), corrects for that with the covariance. Shrink the covariance all the
 # way to a sphere, and with classes of equal size it is the nearest mean again.
 #
 # Heads do not care where their features come from. So that these cells need no download, we try them
@@ -195,7 +195,7 @@ def percent(labels):
 
 
 mu = torch.stack([train[data.y_train == c].mean(0) for c in range(10)])  # (10, 784)
-nearest = torch.cdist(test, mu).argmin(dim=1)  # Eq. (19.2)
+nearest = torch.cdist(test, mu).argmin(dim=1)  # Eq. (20.2)
 assert (nearest == streamed(lambda z: z, shrinkage=1)).float().mean() > 0.995
 
 linear = percent(streamed(lambda z: z, shrinkage=0.1))
@@ -207,7 +207,7 @@ print(f"nearest mean: {percent(nearest):.1f}%, LDA: {linear:.1f}%")
 # **RanPAC** (McDonnell and others, 2023) adds a hidden layer and *does not train it*:
 #
 # $$
-# \mathbf{h} = \max(0,\ W^\top \mathbf{z}), \qquad W_{ij} \sim \mathcal{N}(0, 1). \tag{19.3}
+# \mathbf{h} = \max(0,\ W^\top \mathbf{z}), \qquad W_{ij} \sim \mathcal{N}(0, 1). \tag{20.3}
 # $$
 #
 # Each of its $M$ units folds the space along a random plane. With enough folds, classes that no
@@ -217,7 +217,7 @@ print(f"nearest mean: {percent(nearest):.1f}%, LDA: {linear:.1f}%")
 W = torch.randn(784, 3000)  # (D, M)
 widths = (30, 100, 300, 1000, 3000)
 projected = {
-    M: percent(streamed(lambda z, M=M: (z @ W[:, :M]).relu(), 0.1))  # Eq. (19.3)
+    M: percent(streamed(lambda z, M=M: (z @ W[:, :M]).relu(), 0.1))  # Eq. (20.3)
     for M in widths
 }
 assert projected[30] < linear < projected[3000] - 5
@@ -268,7 +268,7 @@ slider(
 # the result back:
 #
 # $$
-# \mathbf{z}' = \mathbf{z} + U_k \max(0,\ V_k \mathbf{z} + \mathbf{b}_k). \tag{19.4}
+# \mathbf{z}' = \mathbf{z} + U_k \max(0,\ V_k \mathbf{z} + \mathbf{b}_k). \tag{20.4}
 # $$
 #
 # $U_k$ starts at zero, so a new expert sees just what the backbone sees.
@@ -279,11 +279,11 @@ assert torch.equal(expert.adapt(some), some)
 
 U = torch.nn.init.normal_(expert.up.weight)  # (768, 32), as if it had been trained
 V, b = expert.down.weight, expert.down.bias  # (32, 768) and (32,)
-adapted = some + (some @ V.T + b).relu() @ U.T  # Eq. (19.4)
+adapted = some + (some @ V.T + b).relu() @ U.T  # Eq. (20.4)
 assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
 
 # %% [markdown]
-# `pretrained-experts` gives each adapter a linear classifier. As in chapter 14, it grows on surprise, and its
+# `pretrained-experts` gives each adapter a linear classifier. As in chapter 15, it grows on surprise, and its
 # selector is LDA, now on the backbone's features.
 #
 # A **prompt** is another kind of small expert: a few learnt tokens that enter the transformer beside
@@ -324,7 +324,7 @@ for name, cells in PRETRAINED.items():
 #   equal bytes because our nearest mean is LDA shrunk to a sphere, which keeps a covariance that it has no need of.)
 # - **The adapters add nothing.** They match LDA, which is their selector. Told the true task, they
 #   would be right over 96% of the time, so nearly all the mistakes are between tasks, where no adapter
-#   has a say. [Chapter 15](15_networks.ipynb) takes up that problem.
+#   has a say. [Chapter 16](16_networks.ipynb) takes up that problem.
 #
 # So the head is worth a few points. Now we keep LDA, and change what is under it: a stream cut to a
 # tenth or a fifth, and a smaller, older backbone.
@@ -385,7 +385,7 @@ assert banking.state_bytes.lda < 1e6
 #
 # ## What has it already seen?
 #
-# It is tempting to set these scores beside those of chapter 14. We never do, and `tfcl.compare`
+# It is tempting to set these scores beside those of chapter 15. We never do, and `tfcl.compare`
 # refuses to. The stream's classes are new to the head, but not to the backbone.
 #
 # - **DINOv2** comes from LVD-142M, a set of 142 million images. It holds all of ImageNet-22k, and
@@ -481,7 +481,7 @@ assert banking.state_bytes.lda < 1e6
 #
 # <details><summary>Hint</summary>
 #
-# Multiply out the square in Eq. (19.2). One of its three terms is the same for every class.
+# Multiply out the square in Eq. (20.2). One of its three terms is the same for every class.
 #
 # </details>
 
@@ -534,7 +534,7 @@ check_as_layer(as_layer)
 # </details>
 
 # %% [markdown]
-# **Exercise 2.** Take the $\max$ out of Eq. (19.3), and run the projection again. What does it reach
+# **Exercise 2.** Take the $\max$ out of Eq. (20.3), and run the projection again. What does it reach
 # with 3,000 units, and why?
 #
 # <details><summary>Answer</summary>

@@ -10,7 +10,7 @@
 # ---
 
 # %% [markdown]
-# # 13. Full runs, beside the papers
+# # 14. Full runs, beside the papers
 #
 # Do the papers' results hold up when every method is run under one protocol?
 #

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 14. Beyond the papers
+# # 15. Beyond the papers
 #
 # A growing method makes two decisions, when to add an expert and who should answer, and both papers
 # make them badly on photographs. If we mend both, how much of the credit is left for the experts?
@@ -86,7 +86,7 @@ show(
 # expert gets it wrong, and unusually badly:
 #
 # $$
-# u = \big[\, \hat y \ne y \ \text{ and } \ \ell(\mathbf{x}, y) > q \,\big]. \tag{14.1}
+# u = \big[\, \hat y \ne y \ \text{ and } \ \ell(\mathbf{x}, y) > q \,\big]. \tag{15.1}
 # $$
 #
 # We ask for both, since a high loss on a right answer is only doubt. A new expert is not judged until it has its 200 losses.
@@ -99,7 +99,7 @@ show(
 # logarithm of the odds, $S$, and call it the *evidence*. After a batch with $h$ surprises among $n$ images,
 #
 # $$
-# S \leftarrow \max\Big(0,\ S + h \log\frac{0.5}{0.1} + (n - h) \log\frac{0.5}{0.9}\Big). \tag{14.2}
+# S \leftarrow \max\Big(0,\ S + h \log\frac{0.5}{0.1} + (n - h) \log\frac{0.5}{0.9}\Big). \tag{15.2}
 # $$
 #
 # Why stop at zero? Otherwise a long quiet spell would run up a debt, which a real change would first
@@ -109,12 +109,12 @@ show(
 def surprises(logits, y, recent_losses):
     q = sorted(recent_losses)[int(0.9 * len(recent_losses))]
     losses = F.cross_entropy(logits, y, reduction="none")  # (10,)
-    return (logits.argmax(dim=1) != y) & (losses > q)  # Eq. (14.1)
+    return (logits.argmax(dim=1) != y) & (losses > q)  # Eq. (15.1)
 
 
 def add_evidence(S, u):
     h, n = int(u.sum()), len(u)
-    return max(0, S + h * math.log(0.5 / 0.1) + (n - h) * math.log(0.5 / 0.9))  # (14.2)
+    return max(0, S + h * math.log(0.5 / 0.1) + (n - h) * math.log(0.5 / 0.9))  # (15.2)
 
 
 # %% [markdown]
@@ -219,7 +219,7 @@ display(Markdown(f"{counts}\n\n{commands(cells)}"))
 # %% [markdown]
 # A clock knows nothing of the stream, and inverted digits bring no new label. Only surprise is right on all
 # three. It finds the tasks of [other streams](../book/reference/results.md#other-streams) too, provided that they start abruptly.
-# [Chapter 18](18_no_tasks.ipynb) shows the rule missing a slow change.
+# [Chapter 19](19_no_tasks.ipynb) shows the rule missing a slow change.
 #
 # ## Who answers: one selector for all
 #
@@ -299,7 +299,7 @@ show(fig, alt="Thirty-six small filters, which look like pieces of strokes and e
 # nine regions $r$, with weights $a_{ri}$. A root, $\rho = 1/4$ for digits, tames the largest:
 #
 # $$
-# z^{\pm}_{rk} = \Big( 0.001 + \sum_i a_{ri} \max(0, \pm\, \mathbf{w}_k^\top \mathbf{p}_i) \Big)^{\rho}. \tag{14.3}
+# z^{\pm}_{rk} = \Big( 0.001 + \sum_i a_{ri} \max(0, \pm\, \mathbf{w}_k^\top \mathbf{p}_i) \Big)^{\rho}. \tag{15.3}
 # $$
 #
 # So an image becomes a vector $\mathbf{z}$ of $D = 2 \times 9 \times K$ features.
@@ -317,7 +317,7 @@ def features(x):
     )  # faint ink or bold alike
     responses, a = p @ filters, pooling_weights(s, x.device)  # (N, 169, K), (9, 169)
     pooled = torch.cat([a @ responses.relu(), a @ (-responses).relu()], dim=1)
-    return (pooled.flatten(1) + 1e-3) ** s.patch_power  # (N, 18K), Eq. (14.3)
+    return (pooled.flatten(1) + 1e-3) ** s.patch_power  # (N, 18K), Eq. (15.3)
 
 
 seen = run.stream.data
@@ -333,7 +333,7 @@ assert torch.allclose(z[:50], patch_features(seen.x_train[:50], filters, s), ato
 #
 # $$
 # s_c(\mathbf{z}) = \boldsymbol\mu_c^\top \Sigma^{-1} \mathbf{z}
-# - \tfrac12 \boldsymbol\mu_c^\top \Sigma^{-1} \boldsymbol\mu_c + \log \pi_c. \tag{14.4}
+# - \tfrac12 \boldsymbol\mu_c^\top \Sigma^{-1} \boldsymbol\mu_c + \log \pi_c. \tag{15.4}
 # $$
 #
 # Their softmax is each class's probability, if the clouds are Gaussian.
@@ -352,19 +352,19 @@ Sigma = torch.lerp(Sigma, sphere, s.patch_shrinkage)
 
 w = torch.linalg.solve(Sigma.double(), mu.T.double()).float()  # (D, 10)
 prior = (y.bincount() / len(y)).log()
-scores = features(seen.x_test) @ w - (mu * w.T).sum(dim=1) / 2 + prior  # Eq. (14.4)
+scores = features(seen.x_test) @ w - (mu * w.T).sum(dim=1) / 2 + prior  # Eq. (15.4)
 
 streamed = learner.selector.predict_alone(learner, seen.x_test)
 assert (scores.argmax(dim=1) == streamed).float().mean() > 0.99
 
 # %% [markdown]
 # To make a selector of this, keep one mean for each pair of an expert and a class that it has met. An expert that met 2s and 3s
-# owns two means. Eq. (14.4) scores every pair, and one softmax over all the pairs makes probabilities. We add up each expert's, which
+# owns two means. Eq. (15.4) scores every pair, and one softmax over all the pairs makes probabilities. We add up each expert's, which
 # `logsumexp` does for logarithms, and choose the expert $k$ with the largest total. It answers with its logits $f_k$, and
 # we blend those with the scores $s_k$ that the selector gave to its classes:
 #
 # $$
-# \hat y = \arg\max_c\ \kappa f_{k,c}(\mathbf{x}) + (1 - \kappa)\, s_{k,c}(\mathbf{z}). \tag{14.5}
+# \hat y = \arg\max_c\ \kappa f_{k,c}(\mathbf{x}) + (1 - \kappa)\, s_{k,c}(\mathbf{z}). \tag{15.5}
 # $$
 #
 # With $\kappa = 1$ the expert decides, as in the papers. With $\kappa = 0$ it is ignored.
@@ -377,7 +377,7 @@ with torch.no_grad():
     f = learner.routed_logits(seen.x_test, k)  # (N, 10)
 
 answers = {1: f.argmax(dim=1), 0: opinion.argmax(dim=1)}
-answers[0.25] = (0.25 * f + 0.75 * opinion).argmax(dim=1)  # Eq. (14.5), the default
+answers[0.25] = (0.25 * f + 0.75 * opinion).argmax(dim=1)  # Eq. (15.5), the default
 assert (answers[0.25] == learner.predict(seen.x_test)).float().mean() > 0.998
 right = {kappa: (said == seen.y_test).float().mean() for kappa, said in answers.items()}
 print(*(f"κ = {kappa}: {right[kappa]:.1%}" for kappa in (1, 0.25, 0)), sep="\n")
@@ -451,7 +451,7 @@ display(Markdown(f"{markdown(headings, rows, '--:')}\n\n{commands(cells)}"))
 # One more run, of the new part by itself, shows that it is a triumph of fixed features and running sums.
 #
 # This does not show that networks are useless. Ours are trained far less than the authors', and fixed filters can never
-# learn what they happen to miss. [Chapter 15](15_networks.ipynb) finds out why these experts cannot help, and
+# learn what they happen to miss. [Chapter 16](16_networks.ipynb) finds out why these experts cannot help, and
 # builds some that do.
 #
 # ## Summary
@@ -590,7 +590,7 @@ check_update(update)
 
 # %% [markdown]
 # **Exercise 2.** After an abrupt change every image is a surprise. How many batches of ten does
-# Eq. (14.2) need to reach 18? Below what rate of surprises does $S$ drift downwards?
+# Eq. (15.2) need to reach 18? Below what rate of surprises does $S$ drift downwards?
 #
 # <details><summary>Answer</summary>
 #
@@ -612,7 +612,7 @@ check_update(update)
 # %% [markdown]
 # ## Read next
 #
-# - Hayes and Kanan (2020) run streaming LDA on a pretrained network's features, as [chapter 19](19_pretrained.ipynb) will.
+# - Hayes and Kanan (2020) run streaming LDA on a pretrained network's features, as [chapter 20](20_pretrained.ipynb) will.
 # - Coates, Lee and Ng (2011) explain whitening and k-means filters, and measure how much each matters.
 # - Prabhu and others (2024), *RanDumb*, find that even random features beat those that a network learns in one pass.
 #

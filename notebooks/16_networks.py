@@ -7,15 +7,15 @@
 # ---
 
 # %% [markdown]
-# # 15. Networks that earn their place
+# # 16. Networks that earn their place
 #
-# Can experts add anything to their selector? In [chapter 14](14_beyond.ipynb) they could not, and
+# Can experts add anything to their selector? In [chapter 15](15_beyond.ipynb) they could not, and
 # a linear classifier with no network at all did just as well. To see why, we look at that
 # classifier's mistakes. It gets only three filters here, so that digits are hard for it too.
 #
 # **You will be able to** train a network well in one pass, and combine its frozen copies with a classifier that errs differently.
 #
-# **You need** chapters [3](03_replay.ipynb) and [14](14_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** chapters [3](03_replay.ipynb) and [15](15_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -86,7 +86,7 @@ show(
 )
 
 # %% [markdown]
-# Each black box is a task, and most mistakes lie outside them. An expert of chapter 14 has seen only the digits in its own box.
+# Each black box is a task, and most mistakes lie outside them. An expert of chapter 15 has seen only the digits in its own box.
 # However good it is, it can mend only the few mistakes *inside* the boxes.
 #
 # To mend the others, an expert must have compared classes of different tasks. Only replay puts old and
@@ -103,7 +103,7 @@ show(
 # share of recent minibatches. We add $\log \pi_c$ to the student's logit $f_c$, in training only:
 #
 # $$
-# \ell = -\log \frac{\pi_y\, e^{f_y(\mathbf{x})}}{\sum_c \pi_c\, e^{f_c(\mathbf{x})}}. \tag{15.1}
+# \ell = -\log \frac{\pi_y\, e^{f_y(\mathbf{x})}}{\sum_c \pi_c\, e^{f_c(\mathbf{x})}}. \tag{16.1}
 # $$
 #
 # By Bayes' rule, a class's probability is in proportion to its share times the image's likelihood under it. We
@@ -116,11 +116,11 @@ show(
 # better classifier than any one of them (Soutif-Cormerais and others, 2023). After step $t$,
 #
 # $$
-# \bar\theta \leftarrow \bar\theta + \frac{\theta - \bar\theta}{\min(t, T)}. \tag{15.2}
+# \bar\theta \leftarrow \bar\theta + \frac{\theta - \bar\theta}{\min(t, T)}. \tag{16.2}
 # $$
 #
 # That is roughly the mean of the last $T$ steps. $T$ is 10 here, well below the 32 steps of a task.
-# This average is the current **expert**. When the surprise rule of chapter 14 finds a change, the
+# This average is the current **expert**. When the surprise rule of chapter 15 finds a change, the
 # expert is frozen, and a copy of it goes on following the student. Here is one step by hand, just
 # after the second task has begun. With validation images held out, a task is 64 batches, and the student steps after every two. The
 # shares $\pi$ move a twentieth of the way towards each minibatch's. The buffer is so small that all of it is replayed.
@@ -139,12 +139,12 @@ y = torch.cat([new_y, learner.memory["y"]])
 pi = learner.prior.lerp(y.bincount(minlength=10) / 60, 1 / 20)  # (10,) a running mean
 f = student(learner.expert_inputs(x))  # (60, 10)
 student.zero_grad()
-F.cross_entropy(f + (pi + 1e-6).log(), y).backward()  # Eq. (15.1)
+F.cross_entropy(f + (pi + 1e-6).log(), y).backward()  # Eq. (16.1)
 
 learner.observe(new_x, new_y)
 theta, before = learner.student.classifier.weight, average.classifier.weight
 assert torch.allclose(student.classifier.weight.grad, theta.grad, atol=1e-4)
-after = before + (theta - before) / 10  # Eq. (15.2)
+after = before + (theta - before) / 10  # Eq. (16.2)
 assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
 
 # %% [markdown]
@@ -202,7 +202,7 @@ show(
 # A stored image is replayed dozens of times, and would be learnt by heart. So we *augment* it: each time it is shifted a little, and turned or mirrored.
 # A photograph may also get a square pasted in from another, with the labels mixed to match (CutMix; Yun and others, 2019).
 #
-# The student's first layer is fixed, and whitens patches as in chapter 14. Its last scores each class by the cosine of the angle
+# The student's first layer is fixed, and whitens patches as in chapter 15. Its last scores each class by the cosine of the angle
 # between its weights and the features, $\mathbf{w}_c^\top\mathbf{h} / (\lVert\mathbf{w}_c\rVert \lVert\mathbf{h}\rVert)$, so a recent class cannot win just by growing long weights.
 #
 # ## Every expert votes
@@ -255,26 +255,26 @@ show(
 # when expert $k$ was frozen. Their *vote* is a weighted mean of their logits:
 #
 # $$
-# v_c(\mathbf{x}) = \frac{\sum_k n_{kc}\, f_{k,c}(\mathbf{x})}{\sum_k n_{kc}}. \tag{15.3}
+# v_c(\mathbf{x}) = \frac{\sum_k n_{kc}\, f_{k,c}(\mathbf{x})}{\sum_k n_{kc}}. \tag{16.3}
 # $$
 #
 # An expert has no say on a class that it never met.
 #
 # ## Two opinions
 #
-# Last, we blend the vote with the selector's log-probability $s_c$, as in Eq. (14.5):
+# Last, we blend the vote with the selector's log-probability $s_c$, as in Eq. (15.5):
 #
 # $$
-# \hat y = \arg\max_c\ \kappa\, v_c(\mathbf{x}) + (1 - \kappa)\, s_c(\mathbf{x}). \tag{15.4}
+# \hat y = \arg\max_c\ \kappa\, v_c(\mathbf{x}) + (1 - \kappa)\, s_c(\mathbf{x}). \tag{16.4}
 # $$
 
 # %%
-v = (n * f).sum(dim=1) / n.sum(dim=0)  # (N, 10), Eq. (15.3)
+v = (n * f).sum(dim=1) / n.sum(dim=0)  # (N, 10), Eq. (16.3)
 s = learner.selector.joint(learner, x).logsumexp(dim=1).cpu()  # (N, 10)
 
 
 def is_right(kappa):
-    return (kappa * v + (1 - kappa) * s).argmax(dim=1) == truth  # Eq. (15.4)
+    return (kappa * v + (1 - kappa) * s).argmax(dim=1) == truth  # Eq. (16.4)
 
 
 kappa = learner.settings.expert_weight
@@ -313,7 +313,7 @@ slider(
 # ## On photographs
 #
 # Does the gain survive a selector of full strength? These recorded runs come in two sizes. The small one has the
-# selector of chapter 14, and the large one about four times as many filters, or three on CIFAR-100.
+# selector of chapter 15, and the large one about four times as many filters, or three on CIFAR-100.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the tables
@@ -356,7 +356,7 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # vanishes. Averaging and logit adjustment improve the vote, but hardly the blend. **Growing adds a point or two.**
 #
 # But the four frozen experts take 8 MB, and in that room we could keep 2,500 more images. Would those
-# have done more good? [Chapter 16](16_budgets.ipynb) holds the bytes equal, and the answer is not kind to the experts.
+# have done more good? [Chapter 17](17_budgets.ipynb) holds the bytes equal, and the answer is not kind to the experts.
 #
 # ## Summary
 #
@@ -369,7 +369,7 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # ## Check yourself
 
 # %% [markdown]
-# **Question 1.** Why could chapter 14's experts not mend their selector's mistakes?
+# **Question 1.** Why could chapter 15's experts not mend their selector's mistakes?
 #
 # <details class="choice"><summary>They were too small.</summary>
 #
@@ -421,14 +421,14 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # </details>
 # <details class="choice"><summary>It protects weights that old tasks need.</summary>
 #
-# **No.** It knows nothing of tasks. That idea is in [chapter 17](17_regularisation.ipynb).
+# **No.** It knows nothing of tasks. That idea is in [chapter 18](18_regularisation.ipynb).
 #
 # </details>
 
 # %% [markdown]
 # ## Exercises
 #
-# **Exercise 1.** Suppose that a student was trained *without* Eq. (15.1), on minibatches in which the
+# **Exercise 1.** Suppose that a student was trained *without* Eq. (16.1), on minibatches in which the
 # classes had the given `shares`. Write `mend`, which takes its logits (N×classes) and returns the
 # probabilities that it should give when all classes are equally common.
 #
@@ -487,7 +487,7 @@ check_mend(mend)
 # </details>
 
 # %% [markdown]
-# **Exercise 2.** Why does Eq. (15.3) take a mean of the logits, and not their sum?
+# **Exercise 2.** Why does Eq. (16.3) take a mean of the logits, and not their sum?
 #
 # <details><summary>Answer</summary>
 #

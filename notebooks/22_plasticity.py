@@ -7,14 +7,14 @@
 # ---
 
 # %% [markdown]
-# # 21. Losing the ability to learn
+# # 22. Losing the ability to learn
 #
 # This book has worried about keeping the old. Suppose that we stop caring, and let a network forget
 # all that it likes. We ask only that it learn each new task. Can it go on doing that for ever?
 #
 # **You will be able to** tell a network that has stopped learning from one that forgets, and cure it in two ways.
 #
-# **You need** [chapter 1](01_forgetting.ipynb), and Eq. (20.1) of [chapter 20](20_real_time.ipynb). New words are in the [glossary](../book/reference/glossary.md).
+# **You need** [chapter 1](01_forgetting.ipynb), and Eq. (21.1) of [chapter 21](21_real_time.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 #
 # We need many tasks that are all equally hard. So we shrink the digits to 14×14, and give each task
 # its own random order of the pixels. A dense network has no idea which pixels are neighbours, so to
@@ -165,7 +165,7 @@ display(
 # A hidden unit puts out $h = \max(0, \mathbf{w}^\top \mathbf{x} + b)$. Its weights get the gradient
 #
 # $$
-# \frac{\partial \ell}{\partial \mathbf{w}} = \frac{\partial \ell}{\partial h}\, [h > 0]\ \mathbf{x}, \tag{21.1}
+# \frac{\partial \ell}{\partial \mathbf{w}} = \frac{\partial \ell}{\partial h}\, [h > 0]\ \mathbf{x}, \tag{22.1}
 # $$
 #
 # where the bracket is 1 if the unit fires and 0 if not. A unit that fires on no image is **dead**. It gets
@@ -178,7 +178,7 @@ h = network[:2](x)  # the first hidden layer: (500, 32)
 loss = F.cross_entropy(network[2:](h), data.y_train[:500])
 by_h, by_w = torch.autograd.grad(loss, [h, network[0].weight])
 
-assert torch.allclose((by_h * (h > 0)).T @ x, by_w, atol=1e-5)  # Eq. (21.1): (32, 196)
+assert torch.allclose((by_h * (h > 0)).T @ x, by_w, atol=1e-5)  # Eq. (22.1): (32, 196)
 silent = (h == 0).all(dim=0)
 assert silent.any() and (by_w[silent] == 0).all()
 
@@ -225,7 +225,7 @@ assert history["size"][80] > 4 * history["size"][1]
 # network, $\theta_{\text{new}}$ (Ash and Adams, 2020):
 #
 # $$
-# \theta \leftarrow (1 - \alpha)\, \theta + \alpha\, \theta_{\text{new}}. \tag{21.2}
+# \theta \leftarrow (1 - \alpha)\, \theta + \alpha\, \theta_{\text{new}}. \tag{22.2}
 # $$
 #
 # The first term shrinks, so weights cannot grow for ever, and a dead unit drifts back towards zero. The second
@@ -240,7 +240,7 @@ class ShrinkAndPerturb(Plain):
                 self.network.parameters(), new_network().parameters(), strict=True
             )
             for weight, new in pairs:
-                weight.data.lerp_(new.data, 0.05)  # Eq. (21.2)
+                weight.data.lerp_(new.data, 0.05)  # Eq. (22.2)
         return right
 
 
@@ -255,7 +255,7 @@ runs["shrink and perturb"] = live(ShrinkAndPerturb)
 # **utility** is a running average, at the rate $\rho$, of its mean output times its outgoing weights:
 #
 # $$
-# u_i \leftarrow (1 - \rho)\, u_i + \rho\ \bar h_i \sum_k |W^{\text{out}}_{ki}|. \tag{21.3}
+# u_i \leftarrow (1 - \rho)\, u_i + \rho\ \bar h_i \sum_k |W^{\text{out}}_{ki}|. \tag{22.3}
 # $$
 #
 # Now and then, the unit of least utility in each layer gets new random incoming weights. Its outgoing weights
@@ -281,7 +281,7 @@ class ContinualBackprop(Plain):
         into, out = self.network[2 * layer], self.network[2 * layer + 2]
         h = self.network[: 2 * layer + 2](x)  # (25, 32)
         utility, age = self.utility[layer], self.age[layer]
-        utility.lerp_(h.mean(dim=0) * out.weight.abs().sum(dim=0), 0.5)  # Eq. (21.3)
+        utility.lerp_(h.mean(dim=0) * out.weight.abs().sum(dim=0), 0.5)  # Eq. (22.3)
         if (age >= 100).any():
             i = utility.masked_fill(age < 100, torch.inf).argmin()
             into.weight[i].uniform_(-1, 1).div_(
@@ -317,7 +317,7 @@ assert sizes["continual backprop"] > 1.5 * sizes["shrink and perturb"]
 # > also mends the next layer's bias and the optimiser's state when it replaces a unit. Ours does none of those.
 #
 # Notice what the cures have in common: both **erase**. They keep a network able to learn by making it
-# forget. The regularisers of [chapter 17](17_regularisation.ipynb) pull the other way, and hold old weights
+# forget. The regularisers of [chapter 18](18_regularisation.ipynb) pull the other way, and hold old weights
 # in place. In a network of fixed size, we must choose how much of each to have.
 #
 # ## Is a learner that grows immune?
@@ -428,7 +428,7 @@ assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 
 #
 # <details class="choice"><summary>Its weights get no gradient.</summary>
 #
-# **Right.** It fires on no image, so Eq. (21.1) is zero. Only a change in its inputs can wake it.
+# **Right.** It fires on no image, so Eq. (22.1) is zero. Only a change in its inputs can wake it.
 #
 # </details>
 # <details class="choice"><summary>Its weights are all zero.</summary>
@@ -464,7 +464,7 @@ assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 
 # %% [markdown]
 # ## Exercises
 #
-# **Exercise 1.** Write `contribution`, the new term of Eq. (21.3), for every unit of a layer. `h` holds the
+# **Exercise 1.** Write `contribution`, the new term of Eq. (22.3), for every unit of a layer. `h` holds the
 # units' outputs on a batch, and `out` is the weight matrix of the next layer.
 #
 # <details><summary>Hint</summary>
