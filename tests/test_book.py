@@ -11,9 +11,9 @@ CHAPTERS = sorted(project.NOTEBOOKS.glob("[0-9]*.py"))
 REFERENCE = project.ROOT / "book" / "reference"
 
 
-def test_the_22_chapters_are_numbered_as_their_files():
+def test_the_chapters_are_numbered_as_their_files():
     titles = [notebooks.written(path)[0].source for path in CHAPTERS]
-    assert [title.split()[1] for title in titles] == [f"{n}." for n in range(1, 23)]
+    assert [title.split()[1] for title in titles] == [f"{n}." for n in range(1, 24)]
 
 
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)

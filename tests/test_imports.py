@@ -10,7 +10,7 @@ from tools import imports, project
 
 # Each may import only those in the rows before its own.
 LAYERS = [
-    {"checking", "files"},
+    {"checking", "claims", "files", "plain"},
     {"data"},
     {"parts", "streams"},
     {"methods"},
