@@ -138,6 +138,25 @@ def test_validation_never_reads_the_test_set(tiny):
     assert a.class_accuracy == b.class_accuracy and a.batches < 18
 
 
+@pytest.mark.parametrize(
+    ("births", "delays", "false_births"),
+    [
+        ([19, 100, 203, 399], [0, 3, 99], 0),
+        ([19, 99, 200, 201], [None, 0, None], 2),  # one is too early, and one repeats another
+        ([105, 150], [50, None, None], 0),  # the automatic birth finds nothing, even at a change
+        ([], [None, None, None], 0),
+    ],
+)
+def test_a_change_is_found_by_the_first_tested_birth_in_its_task(births, delays, false_births):
+    found = sum(delay is not None for delay in delays)
+    assert metrics.detections(births, [100, 200, 300], 400) == (delays, found, false_births)
+
+
+def test_every_tested_birth_on_a_stream_without_changes_is_false():
+    assert metrics.detections([19, 50, 70], [], 400) == ([], 0, 2)
+    assert metrics.detections([19, 50, 70], [], 400, automatic=0).false_births == 3
+
+
 def test_thinning_a_signal_keeps_its_spikes_and_births():
     steps, values = list(range(5000)), [float(step % 7) for step in range(5000)]
     values[1234], values[4321] = 99, -99

@@ -2,8 +2,10 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -120,6 +122,32 @@ def _pupils(learner: Growing, stream: Stream, task: int) -> list[int]:
     size = stream.batch_size
     met = [task in stream.tasks[born * size : (frozen + 1) * size] for born, frozen in lives]
     return [expert for expert, has_met in enumerate(met) if has_met] or [0]
+
+
+class Detections(NamedTuple):
+    delays: list[int | None]  # batches from each change to the birth that found it; None if missed
+    found: int  # the number of changes that were found
+    false_births: int  # the number of births that found no change
+
+
+def detections(
+    births: Sequence[int], boundaries: Sequence[int], batches: int, *, automatic: int = 1
+) -> Detections:
+    """Score a growth rule on a stream of so many batches, whose task changes at `boundaries`.
+
+    A change is found by the first birth at or after it, and before the next change. Every other
+    birth is false. A rule that grows all the time finds every change, so read the three together.
+
+    Pass all the births. In both papers the first comes untested, when the buffer first fills, so
+    it neither finds a change nor is false. For a rule that tests every birth, pass `automatic=0`.
+    """
+    tested = births[automatic:]
+    delays = []
+    for change, next_change in pairwise([*boundaries, batches]):
+        waits = [birth - change for birth in tested if change <= birth < next_change]
+        delays.append(min(waits, default=None))
+    found = len(delays) - delays.count(None)
+    return Detections(delays, found, len(tested) - found)
 
 
 def thin(steps: list[int], values: list[float], keep: list[int], most: int = 400) -> list[int]:
