@@ -40,16 +40,25 @@ def in_running_order(path: Path, notebook: NotebookNode) -> list[NotebookNode]:
     return sorted(code_cells(notebook), key=lambda cell: is_shown_as_text(path, cell))
 
 
-def kernel_environment() -> dict[str, str]:
+def kernel_environment(strict: bool = True) -> dict[str, str]:
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    environment["TFCL_STRICT"] = "1"  # a broken claim is an error
+    environment["TFCL_STRICT"] = "1" if strict else ""  # whether a broken claim is an error
     environment.pop("MPLBACKEND", None)
     environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's older kernel prints a warning
     return environment
 
 
-def run(notebook: NotebookNode, python: str = sys.executable, beside: Iterable[Path] = ()) -> None:
-    """Fill in a notebook's outputs, on one thread, with only the files `beside` in its folder."""
+def run(
+    notebook: NotebookNode,
+    python: str = sys.executable,
+    beside: Iterable[Path] = (),
+    strict: bool = True,
+) -> None:
+    """Fill in a notebook's outputs, on one thread, with only the files `beside` in its folder.
+
+    Unless it is `strict`, the run is a reader's: a broken claim only prints a note, and a cell
+    that raises keeps the error among its outputs while the later cells go on.
+    """
     manager = AsyncKernelManager(kernel_name="python3")
     manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     client = NotebookClient(
@@ -58,16 +67,21 @@ def run(notebook: NotebookNode, python: str = sys.executable, beside: Iterable[P
         timeout=CELL_TIMEOUT,
         startup_timeout=STARTUP_TIMEOUT,
         extra_arguments=["--log-level=CRITICAL"],
+        allow_errors=not strict,
     )
     with tempfile.TemporaryDirectory() as folder:
         for path in beside:
             shutil.copy(path, folder)
         try:
-            client.execute(cwd=folder, env=kernel_environment(), cleanup_kc=True)
+            client.execute(cwd=folder, env=kernel_environment(strict), cleanup_kc=True)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-            raise ValueError(re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
+            raise ValueError(without_colours(str(error))) from None
     notebook.metadata.pop("widgets", None)
     check_widgets(client)
+
+
+def without_colours(traceback: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", traceback)
 
 
 def check_widgets(client: NotebookClient) -> None:
