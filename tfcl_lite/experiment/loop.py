@@ -194,7 +194,8 @@ class Experiment:
         due = bool(every) and learner.batches % every == 0 and not self.done
         task_ends = learner.batches in self.stream.boundaries
         if task_ends or (learner.batches % self.twentieth == 0 and not self.done):
-            self.note_size()
+            learner.note_size()
+        self.trace["state_bytes"] = max(self.trace["state_bytes"], learner.largest_bytes)
         if due or task_ends:
             at_end = metrics.rows_at_end(self.stream, self.probe, batch + 1) if task_ends else None
             rows = self.probe if due or at_end is None else at_end
@@ -223,9 +224,10 @@ class Experiment:
             predicted = self.predict(data.x_test)
         if not all(weight.isfinite().all() for weight in learner.parameters()):
             raise ValueError("The loss diverged in the last updates. Lower the learning rate.")
-        self.note_size()
         self.note(self.probe, predicted[self.probe], evaluation=True, at_end=self.probe)
+        learner.note_size()
         trace = dict(self.trace)
+        trace["state_bytes"] = max(trace["state_bytes"], learner.largest_bytes)
         if "online_hits" in trace:
             share = trace.pop("online_hits") / len(self.stream.order)
             trace["online_accuracy"] = round(100 * share, 3)
@@ -292,9 +294,6 @@ class Experiment:
             trace["at_task_ends"].append(
                 metrics.class_accuracy(correct[kept], labels[kept], classes)
             )
-
-    def note_size(self) -> None:
-        self.trace["state_bytes"] = max(self.trace["state_bytes"], self.learner.state_bytes())
 
     @contextmanager
     def timed(self) -> Iterator[None]:

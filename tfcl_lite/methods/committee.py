@@ -44,6 +44,7 @@ class Committee(Student, Growing):
         when("cifar100", replayed=100, expert_weight=0.85),
     ]
     keeps_buffer = True
+    algorithm_revision = 0  # its student augments images itself, and never calls `distort`
     seen_at_birth = 0  # by the buffer, when the current expert was born
 
     def __init__(self, spec: Spec, settings: Any, seed: int, device: torch.device) -> None:

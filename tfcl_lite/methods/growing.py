@@ -167,7 +167,13 @@ class Growing(Learner):
         """Training images, augmented as in TFDSViT's released code if the settings ask for it."""
         if not self.settings.augment:
             return x
-        return augment(x.float(), self.generator, self.settings.flip, degrees=20)
+        moved = augment(x.float(), self.generator, self.settings.flip, degrees=20)
+        return moved.round().to(torch.uint8)  # bytes again, as whatever reads `x` expects
+
+    @property
+    def algorithm_revision(self) -> int:  # type: ignore[override]
+        """Revision 0 trained on augmented images that were 255 times too bright."""
+        return int(getattr(self.settings, "augment", False))
 
     @shielded
     def grow(self) -> bool:
@@ -180,6 +186,7 @@ class Growing(Learner):
         self.settle()
         self.births.append(self.batches)
         if not self.keeps_buffer:
+            self.note_size()
             self.memory.clear()
         self.add_expert()
         return True

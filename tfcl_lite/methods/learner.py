@@ -33,6 +33,7 @@ class Learner(Part):
     standardises = False  # True hands it vectors in standard units, so their scale cannot matter
     prediction_batch = 500  # images at once, or fewer if they are large
     class_names: tuple[str, ...] = ()  # none, until it is told them
+    _largest_bytes = 0  # see `note_size`
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls).keys() & {"__init__", "finish", "end_task", "regrow"}:
@@ -189,6 +190,15 @@ class Learner(Part):
         self.capped = True
 
     # What a record asks of it.
+
+    def note_size(self) -> None:
+        """Call this just before emptying a buffer, so that the record's `state_bytes` counts it."""
+        self._largest_bytes = max(self._largest_bytes, self.state_bytes())
+
+    @property
+    def largest_bytes(self) -> int:
+        """The largest state that `note_size` has found since the learner was made or restored."""
+        return self._largest_bytes
 
     def growth_rule(self) -> ExpansionRule | None:
         """The rule whose signal is traced, if it is a mixture of experts with a selector."""

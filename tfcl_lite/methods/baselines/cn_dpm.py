@@ -92,6 +92,7 @@ class CNDPM(Learner):
                 self.descend(expert.optimiser, losses.mean())
             vae, classifier = expert.optimiser.param_groups
             vae["lr"], classifier["lr"] = settings.wake_vae_rate, settings.wake_classifier_rate
+        self.note_size()
         self.memory.clear()
 
     @torch.enable_grad()

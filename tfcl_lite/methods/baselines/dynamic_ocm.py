@@ -86,6 +86,7 @@ class DynamicOCM(Learner):
     @torch.no_grad()
     def check(self) -> None:
         """Grow if the bound has jumped, promote a few images, and empty the short-term memory."""
+        self.note_size()
         settings, recent = self.settings, len(self.short)
         images = pixels(self.stored())
         codes = torch.cat([one.encoder(images).chunk(2, dim=1)[0] for one in self.experts], dim=1)
