@@ -16,7 +16,7 @@ import numpy as np
 from tfcl_lite.data import pixels
 from tfcl_lite.data.arrays import Found
 from tfcl_lite.data.images import read_images
-from tfcl_lite.data.label_table import Listing, read_labels
+from tfcl_lite.data.label_table import Listing, read_table
 
 # Any other visible file must be an image, so that no photo is left out without a word.
 HIDDEN = re.compile(
@@ -46,7 +46,7 @@ def listed(
     if source.is_dir():
         yield _list_folder(source, notes, known)
     elif source.suffix.lower() in (".csv", ".tsv"):
-        yield read_labels(source, image_files, notes), {}
+        yield read_table(source, image_files, notes, known)
     elif source.suffix.lower() == ".zip":
         with TemporaryDirectory() as temporary:
             _unpack(source, folder := Path(temporary, source.stem))
@@ -92,7 +92,7 @@ def _list_folder(
     root = _unwrapped(root, known)
     if table := _table_of(root):
         notes.append(f"labels from {table.name}")
-        train, test = read_labels(table, image_files, notes), Listing()
+        train, test = read_table(table, image_files, notes, known)
     else:
         train, test = _listings(root, notes)
     skipped = Counter(
