@@ -1,21 +1,27 @@
 import asyncio
 import sys
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 import tfcl_lite as tfcl
-from tests.tiny import SMALL
+from tests.tiny import SMALL, tiny_data
 from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.figures.panels import midstream_panel, retrain_panel
-from tfcl_lite.figures.plots import History, outcome
+from tfcl_lite.figures.plots import History, growth_of, outcome
+from tfcl_lite.plain.sedem import SEDEM
+from tfcl_lite.plain.tfdsvit import TFDSViT
 
 
 class Reader:
     """Works a panel's controls."""
 
     def __init__(self, build, method, data, **settings):
-        controls, self.text, self.picture = build(method, data, SMALL[method] | settings).children
+        settings = SMALL.get(method, {}) | settings
+        controls, self.text, self.picture = build(method, data, settings).children
         self.slider, *buttons = controls.children
         self.buttons = {button.description: button for button in buttons}
 
@@ -128,21 +134,20 @@ def test_in_a_kernel_the_last_request_wins_and_is_drawn_as_it_trains(tiny, drawn
     assert drawn[1].now == 1 and all(history.thresholds == [(0, 90)] for history in drawn[1:])
 
 
-def test_in_a_kernel_a_double_click_steps_once_and_a_run_can_be_stopped(tiny, drawn):
+def test_in_a_kernel_a_press_during_a_step_is_played_and_a_run_can_be_stopped(tiny, drawn):
     stepper, retrainer = (Reader(b, "sedem", tiny) for b in (midstream_panel, retrain_panel))
 
     async def click():
         retrainer.press("Retrain")
         stepper.press("Step on")
         await asyncio.sleep(0)
+        await asyncio.sleep(0)
         retrainer.press("Stop")
-        while not stepper.picture.value:
-            await asyncio.sleep(0)
         stepper.press("Step on")
         await settled(retrainer)
         return await settled(stepper)
 
-    assert asyncio.run(click()).startswith("Batch 2 of 15.")
+    assert asyncio.run(click()).startswith("Batch 4 of 15.")
     assert retrainer.text.value.endswith("stopped at batch 1.")
     assert "at batch 1." in retrainer.picture.value
 
@@ -170,3 +175,58 @@ def test_on_colab_all_is_shown_before_the_handler_returns(
 
     text, picture, tasks = asyncio.run(click())
     assert report in text and "at batch" in picture and tasks == 1
+
+
+def plain(kind, data):
+    return partial(kind, data.spec.shape, len(data.classes), buffer_size=20, minibatch=8)
+
+
+@pytest.mark.parametrize(("kind", "name", "value"), [(TFDSViT, "gamma", 3), (SEDEM, "beta", 0.6)])
+def test_a_plain_model_is_retrained_as_a_readers_own_loop_would(kind, name, value, tiny, drawn):
+    reader, held_out = Reader(retrain_panel, plain(kind, tiny), tiny), tiny.validation()
+    reader.slider.value = value
+    before = torch.get_rng_state()
+    report = reader.press("Retrain")
+    assert torch.equal(before, torch.get_rng_state())
+    torch.manual_seed(0)
+    model, stream = plain(kind, tiny)(**{name: value}), tfcl.split_stream(held_out)
+    for x, y in stream:
+        model.observe(x / 255, y)
+    right = model.predict(held_out.x_test / 255) == held_out.y_test
+    assert f"{100 * right.float().mean():.1f}% of the validation images" in report
+    assert drawn[-1].births == model.births and len(model.births) > 1
+    growth_of(model, stream)
+    assert drawn[-1].signal == drawn[-2].signal and drawn[-1].thresholds == [(0, value)]
+
+
+def test_a_panel_follows_an_edit_to_the_class(tiny, drawn):
+    class Edited(TFDSViT):
+        def signal(self, x):
+            return 0.0
+
+    cell = {"kind": TFDSViT}
+    reader = Reader(retrain_panel, lambda **changes: plain(cell["kind"], tiny)(**changes), tiny)
+    assert "1 submodel," not in reader.press("Retrain")
+    cell["kind"] = Edited
+    assert "1 submodel," in reader.press("Retrain")
+
+
+@pytest.mark.parametrize(("method", "step"), [("tfdsvit", 0.01), ("sedem", 0.001)])
+def test_on_photographs_it_trains_the_repaired_form_in_fine_steps(method, step, capsys):
+    photos = replace(tiny_data(shape=(3, 16, 16), classes=4, each=10), profile="cifar10")
+    slider = retrain_panel(method, photos).children[0].children[0]
+    assert f"This panel trains {method}, repaired" in capsys.readouterr().out
+    assert slider.step == step and slider.min < slider.value < slider.max
+    retrain_panel(method, photos, {"budget": "slider"})
+    assert f"This panel trains {method}, as printed" in capsys.readouterr().out
+
+
+def test_a_replaced_panel_stops_training(tiny, drawn):
+    async def run_the_cell_again():
+        old = Reader(retrain_panel, "sedem", tiny)
+        old.press("Retrain")
+        await asyncio.sleep(0)
+        Reader(retrain_panel, "sedem", tiny)
+        return await settled(old)
+
+    assert "stopped at batch" in asyncio.run(run_the_cell_again())

@@ -58,7 +58,7 @@ FOLDED = {
     "mistake": "A plausible mistake, and what the check says",
     "solution": "Solution",
 }
-TAGS = {*FOLDED, "blank", "answer", "panel", "gpu", "before-setup"}
+TAGS = {*FOLDED, "blank", "answer", "panel", "plain", "gpu", "before-setup"}
 TAGS |= {"remove-cell", "remove-output"}
 TITLE = "# @title "  # Colab shows this line in place of folded code
 # What jupytext.toml keeps of a cell, in the order of an .ipynb.

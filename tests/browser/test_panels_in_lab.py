@@ -12,6 +12,7 @@ def test_the_gamma_and_beta_panels_retrain(lab):
     beta = "retrain_panel('sedem', settings={'beta': 0.98, 'max_experts': 3})"
     with lab.run(IMPORT, gamma, beta) as notebook:
         notebook.expect_text("press Retrain")
+        notebook.expect_text("This panel trains tfdsvit, as printed")
         assert notebook.pictures() == []
         buttons = notebook.widget("button", "Retrain")
         with notebook.redrawing():
@@ -34,7 +35,7 @@ def test_the_threshold_changes_in_mid_stream_and_interrupt_stops_training(lab):
     slow = "retrain_panel('sedem', settings={'updates': 100})"
     with lab.run(IMPORT, panel, slow) as notebook:
         with notebook.redrawing():
-            notebook.widget("button", "Step on").dblclick(delay=60)
+            notebook.click("Step on")
         notebook.expect_text("Batch 32 of 320. Expansions so far: 1.")
         with notebook.redrawing():
             notebook.widget("slider", "β").locator(".noUi-handle").first.press("ArrowRight")
@@ -46,6 +47,8 @@ def test_the_threshold_changes_in_mid_stream_and_interrupt_stops_training(lab):
         notebook.expect_text("At the start of the stream")
         notebook.click("Step on")
         notebook.expect_text("Batch 32 of 320")
+        notebook.widget("button", "Step on").dblclick(delay=60)  # the second press is not lost
+        notebook.expect_text("Batch 96 of 320")
         with notebook.redrawing():
             notebook.widget("button", "Retrain").click()
         notebook.page.evaluate("jupyterapp.commands.execute('notebook:interrupt-kernel')")

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import isfinite
 from statistics import mean, stdev
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +14,7 @@ from matplotlib.figure import Figure
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.figures.slider import slider
 from tfcl_lite.figures.style import plain, styled, subplots, task_colour
+from tfcl_lite.streams.stream import Stream
 
 SYMBOLS = {"gamma": "γ", "beta": "β"}
 # For each expansion rule: what its signal is, and what its threshold is called.
@@ -118,6 +121,35 @@ def growth(record: Record, *, signal_limits: tuple[float, float] | None = None) 
     return history.draw(signal_limits)
 
 
+def growth_of(model: Any, stream: Stream) -> Figure:
+    """A plain model's signal, threshold and births, over the true tasks of its stream."""
+    return history_of(model, stream).draw()
+
+
+def history_of(model: Any, stream: Stream) -> "History":
+    name = threshold_name(model)
+    # The first test has no frozen network to compare with, and its signal is infinite.
+    signals = {batch: signal for batch, signal in model.signals.items() if isfinite(signal)}
+    return History(
+        rule="energy" if name == "gamma" else "agreement",
+        batches=len(stream),
+        boundaries=stream.boundaries,
+        tasks=len(stream.task_classes),
+        signal=(list(signals), list(signals.values())),
+        thresholds=[(0, getattr(model.config, name))],
+        births=model.births,
+        accuracy=None,
+        now=model.batches,
+    )
+
+
+def threshold_name(model: Any) -> str:
+    for name in SYMBOLS:
+        if hasattr(model.config, name):
+            return name
+    raise ValueError(f"The config of {type(model).__name__} has neither a gamma nor a beta.")
+
+
 def threshold_slider(
     records: Sequence[Record], name: str, *, alt: str, start: float | None = None
 ) -> None:
@@ -171,16 +203,22 @@ class History:
     signal: tuple[list[int], list[float]]  # batches, and the value at each
     thresholds: list[tuple[int, float]]  # from which batch each value held
     births: list[int]
-    accuracy: tuple[list[int], list[float]]
+    accuracy: tuple[list[int], list[float]] | None  # None leaves out its panel
     now: int
 
     @styled()
     def draw(self, signal_limits: tuple[float, float] | None = None) -> Figure:
         measured, symbol = SIGNALS.get(self.rule, ("signal", "threshold"))
-        figure, (top, bottom) = subplots(
-            2, 1, figsize=(6.4, 4.4), sharex=True, height_ratios=(3, 2)
-        )
-        for axes in (top, bottom):
+        if self.accuracy is None:
+            figure, top = subplots(figsize=(6.4, 3.2))
+        else:
+            figure, (top, bottom) = subplots(
+                2, 1, figsize=(6.4, 4.4), sharex=True, height_ratios=(3, 2)
+            )
+            bottom.plot(*self.accuracy, marker=".", clip_on=False)
+            bottom.set(ylabel="accuracy on\nclasses so far (%)", ylim=(0, 102))
+        figure.axes[-1].set_xlabel("batches seen")
+        for axes in figure.axes:
             _shade_tasks(axes, self.boundaries, self.batches, self.tasks, named=axes is top)
         top.plot(*self.signal, ".", markersize=4, label="signal")
         if self.thresholds:
@@ -199,8 +237,6 @@ class History:
         top.set(ylabel=measured, ymargin=0.12)
         if signal_limits:
             top.set_ylim(signal_limits)
-        bottom.plot(*self.accuracy, marker=".", clip_on=False)
-        bottom.set(xlabel="batches seen", ylabel="accuracy on\nclasses so far (%)", ylim=(0, 102))
         figure.align_ylabels()
         figure.legend(loc="outside lower center", ncols=3)
         return figure
