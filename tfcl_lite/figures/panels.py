@@ -7,6 +7,7 @@ Colab shows no change made after a handler has returned, so there they train ins
 
 import asyncio
 import html
+import math
 import sys
 import time
 import warnings
@@ -83,7 +84,7 @@ def threshold_control(name: str, start: float) -> ipywidgets.FloatSlider:
         min=low,
         max=high,
         step=step,
-        readout_format=".4~g",
+        readout_format=f".{-math.floor(math.log10(step))}f",
         description=SYMBOLS[name],
         continuous_update=False,
     )
