@@ -56,6 +56,7 @@ finetune = tfcl.run("finetune", data, eval_every=4, progress=False)
 # @title Code for the figure
 from IPython.display import Markdown, display
 
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
 from tfcl_lite.figures import (
     plots,
@@ -74,7 +75,8 @@ show(
     alt="Each digit's accuracy over time. Each pair is learnt, and lost soon after the next "
     "arrives. The 1s come back in brief spikes.",
 )
-assert finetune.accuracy < 25 and finetune.forgetting > 65
+with claim("fine-tuning ends up knowing about two digits"):
+    assert finetune.accuracy < 25 and finetune.forgetting > 65
 display(
     Markdown(
         f"At the end it labels **{finetune.accuracy:.1f}%** of the test images correctly."
@@ -99,7 +101,8 @@ display(
 # %%
 device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 data = data.to(device)
-stream = tfcl.split_stream(data, seed=0)
+seed = 0
+stream = tfcl.split_stream(data, seed)
 
 for batch in (0, 79, 80, 399):
     x, y = stream[batch]  # x: (10, 1, 28, 28) bytes, y: (10,)
@@ -116,16 +119,17 @@ for batch in (0, 79, 80, 399):
 # This is called *fine-tuning*, and it is the training loop that you already know.
 
 # %%
+width = 400
 network = nn.Sequential(
     nn.Flatten(),  # (N, 1, 28, 28) -> (N, 784)
-    nn.Linear(784, 400),
+    nn.Linear(784, width),
     nn.ReLU(),
-    nn.Linear(400, 400),
+    nn.Linear(width, width),
     nn.ReLU(),
-    nn.Linear(400, 10),  # one score for each digit
+    nn.Linear(width, 10),  # one score for each digit
 ).to(device)
-learner = tfcl.make("finetune", data.spec, seed=0)
-network.load_state_dict(learner.network.state_dict())  # the same first weights
+untrained = tfcl.make("finetune", data.spec, seed, {"width": width}).network
+network.load_state_dict(untrained.state_dict())  # the package's first weights
 optimiser = torch.optim.SGD(network.parameters(), lr=0.05)
 
 moments = [10, 40, 80, 81, 82, 84, 88, 100, 160, 164, 180, 240, 244, 320, 324, 400]
@@ -141,13 +145,20 @@ for seen, (x, y) in enumerate(stream, start=1):
         answers[seen] = network(data.x_test.float() / 255).argmax(dim=1)  # (1000,)
 
 # %% [markdown]
-# The book's package, `tfcl_lite`, does the same behind two calls, `observe` and `predict`. Whenever
-# we write something by hand, we check it against the package, as here.
+# The book's package, `tfcl_lite`, does the same behind two calls, `observe` and `predict`. Every
+# learner in the book has those two. The `claim` below checks that the package agrees with our loop.
+#
+# The book checks what its text says with such claims, most of them in the folded cells. Change any
+# number that you like, and run on. If a claim no longer holds, it prints a note and does not stop you.
 
 # %%
+learner = tfcl.make("finetune", data.spec, seed, {"width": width})
 for x, y in stream:
     learner.observe(x, y)
-assert (learner.predict(data.x_test) == answers[400]).float().mean() > 0.99
+
+ours = network(data.x_test / 255).argmax(dim=1)
+with claim("the package gives the same answers as our loop"):
+    assert (learner.predict(data.x_test) == ours).float().mean() > 0.99
 
 # %% [markdown]
 # ## Watch it happen
@@ -203,8 +214,8 @@ def draw_moment(seen):
 
 slider(
     draw_moment,
-    controls={"batches seen": moments},
-    start={"batches seen": 80},
+    controls={"batches seen": list(answers)},
+    start={"batches seen": min(answers, key=lambda seen: abs(seen - 80))},
     alt="Ten test digits with the network's answers, above bars of its accuracy on each digit. "
     "As the stream advances, the tall bars move from one pair of digits to the next.",
 )
@@ -229,8 +240,9 @@ z = network(x.float() / 255)  # (10 images, 10 classes)
 gradient = z.softmax(dim=1) - F.one_hot(y, 10)  # Eq. (1.2)
 
 (by_autograd,) = torch.autograd.grad(F.cross_entropy(z, y, reduction="sum"), z)
-assert torch.allclose(gradient, by_autograd, atol=1e-5)
-assert (gradient[:, :2] >= 0).all()  # nothing in this batch speaks up for 0 or 1
+with claim("Eq. (1.2) is the gradient, and nothing in this batch speaks up for 0 or 1"):
+    assert torch.allclose(gradient, by_autograd, atol=1e-5)
+    assert (gradient[:, :2] >= 0).all()
 
 # %% [markdown]
 # Descent moves against the gradient. So every image pushes the score of its own class up, and all
@@ -244,7 +256,8 @@ assert (gradient[:, :2] >= 0).all()  # nothing in this batch speaks up for 0 or 
 # %%
 shuffled = tfcl.run("finetune", data, stream="shuffled", eval_every=0, progress=False)
 print(f"in pairs: {finetune.accuracy:.1f}%, shuffled: {shuffled.accuracy:.1f}%")
-assert shuffled.accuracy > finetune.accuracy + 45
+with claim("shuffling gains over 45 points"):
+    assert shuffled.accuracy > finetune.accuracy + 45
 
 # %% [markdown]
 # Eq. (1.2) also explains the spikes in the first figure, where the 1s come back for a moment although
@@ -256,8 +269,9 @@ assert shuffled.accuracy > finetune.accuracy + 45
 mean_scores = to_numpy(on_ones)  # (400 batches, 10 classes)
 own = mean_scores[:, 1]
 old, new = mean_scores[:, 2:4].max(axis=1), mean_scores[:, 4:6].max(axis=1)
-assert own[159] > 1 and old[159] > own[159] + 1
-assert any(own[i] > max(old[i], new[i]) for i in range(160, 170))
+with claim("the score for 1 is only outvoted, and briefly wins again"):
+    assert own[159] > 1 and old[159] > own[159] + 1
+    assert any(own[i] > max(old[i], new[i]) for i in range(160, 170))
 
 fig, ax = subplots(figsize=(6.4, 3.0))
 for task, (line, name) in enumerate(((own, "1"), (old, "2 or 3"), (new, "4 or 5"))):
@@ -289,7 +303,8 @@ show(
 # %%
 replay = tfcl.run("er", data, progress=False)
 print(f"replay: {replay.accuracy:.1f}%")
-assert replay.accuracy > finetune.accuracy + 35
+with claim("replay is far better than fine-tuning"):
+    assert replay.accuracy > finetune.accuracy + 35
 
 # %% [markdown]
 # Replay has a limit. As the stream grows, each old class holds less of the buffer, and all that the
@@ -348,13 +363,13 @@ show(
 # | It picks who answers by | an autoencoder of pixels | a kind of autoencoder, of features |
 # | Chapters | [4](04_expert.ipynb) to [6](06_energy.ipynb) | [7](07_disagreement.ipynb) to [10](10_theory.ipynb) |
 #
-# Both train their newest expert on a buffer of 200 images. Here they are, as their papers print them,
-# on the same stream.
+# You will build each of them whole, as one short file of plain PyTorch that you can change and take
+# away. Both train their newest expert on a buffer of 200 images. Here are the package's versions, as
+# the papers print them, on the same stream.
 
 # %%
 tfdsvit = tfcl.run("tfdsvit", data, eval_every=40, progress=False)
 sedem = tfcl.run("sedem", data, eval_every=40, progress=False)
-assert min(tfdsvit.accuracy, sedem.accuracy) > finetune.accuracy + 35
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -373,9 +388,12 @@ for name, run in runs.items():
     costs = f"{run.submodels} | {run.state_bytes / 1e6:.1f} | {run.updates:,}"
     rows.append(f"| {name} | {run.accuracy:.1f} | {costs} |")
 display(Markdown("\n".join(rows)))
-for grown in (tfdsvit, sedem):
-    assert grown.state_bytes > 10 * replay.state_bytes
-    assert grown.updates == 4 * replay.updates
+with claim("growing takes over ten times replay's state, and four times its updates"):
+    for grown in (tfdsvit, sedem):
+        assert grown.state_bytes > 10 * replay.state_bytes
+        assert grown.updates == 4 * replay.updates
+with claim("both growing methods are far better than fine-tuning"):
+    assert min(tfdsvit.accuracy, sedem.accuracy) > finetune.accuracy + 35
 
 # %% [markdown]
 # Fine-tuning knows only the latest task, so it falls to a half, a third, a quarter and a fifth.
@@ -403,7 +421,8 @@ plots.threshold_slider(
     "above its accuracy. A higher threshold gives fewer submodels.",
 )
 low, high = cells[0].records()[0], cells[-1].records()[0]
-assert low.submodels > 10 > high.submodels and high.accuracy < low.accuracy - 10
+with claim("a high γ gives fewer submodels and a lower accuracy"):
+    assert low.submodels > 10 > high.submodels and high.accuracy < low.accuracy - 10
 
 # %% [markdown]
 # The coloured bands are the true tasks, which the learner never sees. Each vertical line is an
@@ -417,16 +436,17 @@ assert low.submodels > 10 > high.submodels and high.accuracy < low.accuracy - 10
 # %% [markdown]
 # ## On all of MNIST
 #
-# The book has three forms of each method, and always says which it means.
+# The book has four forms of each method, and always says which it means.
 #
 # | Label | Meaning | Chapters |
 # |---|---|---|
 # | **as printed** | The paper's equations, with our reading where it is silent. The default on `mnist-5k`; elsewhere, `budget="plain"`. | 4 to 11 |
 # | **repaired** | Changed to work on photographs: above all, the autoencoders read fixed, random features. The default on larger data. | [12](12_photographs.ipynb) |
+# | **on features** | The papers' rules for growing, on the features of a pretrained network, where they work on photographs too. | [13](13_on_features.ipynb) |
 # | **-plus** | Our own expansion rule and selector, in place of the paper's. (`patch-plus` and `er-plus` are ours throughout.) | [15](15_beyond.ipynb) |
 #
-# Here they are on all 60,000 training images, with the papers' buffer of 2,000. Throughout, ± is the
-# standard deviation over seeds, and a quoted figure is the paper's.
+# Here are the three forms that learn from scratch, on all 60,000 training images, with the papers'
+# buffer of 2,000. Throughout, ± is the standard deviation over seeds, and a quoted figure is the paper's.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
@@ -438,7 +458,10 @@ cells["patch-lda"] = Cell("patch-lda", "mnist")
 printed = COMPARISONS["split mnist"].quoted
 quoted = {"Quoted (%)": printed["TFDSViT"] | printed["SEDEM"]}
 display(Markdown(table(cells, ["state_bytes", "cpu_seconds"], quoted)))
-assert all(mean(cells["patch-lda"]) >= mean(c) for c in cells.values() if c.records())
+with claim("no other method beats patch-lda"):
+    assert all(
+        mean(cells["patch-lda"]) >= mean(c) for c in cells.values() if c.records()
+    )
 
 
 # %% [markdown]
@@ -462,12 +485,12 @@ assert all(mean(cells["patch-lda"]) >= mean(c) for c in cells.values() if c.reco
 # %% [markdown]
 # **Question 1.** Why does the network forget 0 and 1?
 #
-# <details class="choice"><summary>It is too small for ten digits.</summary>
+# <details class="choice"><summary>It is too small to hold all ten digits.</summary>
 #
 # **No.** It learns all ten when they are shuffled.
 #
 # </details>
-# <details class="choice"><summary>Every later step pushes their scores down.</summary>
+# <details class="choice"><summary>Later steps push their scores down.</summary>
 #
 # **Right.** By Eq. (1.2), and nothing pushes them up.
 #
@@ -481,30 +504,25 @@ assert all(mean(cells["patch-lda"]) >= mean(c) for c in cells.values() if c.reco
 # %% [markdown]
 # **Question 2.** Frozen experts never change. Can a growing model's accuracy on 0 and 1 fall?
 #
-# <details class="choice"><summary>No, because nothing is forgotten.</summary>
+# <details class="choice"><summary>No, because frozen weights forget nothing.</summary>
 #
 # **No.** Knowing the answer is no use to an expert that is not asked.
 #
 # </details>
-# <details class="choice"><summary>Only if the buffer is too small.</summary>
-#
-# **No.** The buffer trains only the newest expert.
-#
-# </details>
-# <details class="choice"><summary>Yes, if the selector picks a newer expert.</summary>
+# <details class="choice"><summary>Yes, if a newer expert is picked.</summary>
 #
 # **Right.** Each new expert is a rival for every image.
+#
+# </details>
+# <details class="choice"><summary>Only if the buffer is small.</summary>
+#
+# **No.** The buffer trains only the newest expert.
 #
 # </details>
 
 # %% [markdown]
 # **Question 3.** You lower γ a long way. What happens?
 #
-# <details class="choice"><summary>More submodels, and no better accuracy.</summary>
-#
-# **Right.** Familiar batches now look new. The extra submodels repeat each other.
-#
-# </details>
 # <details class="choice"><summary>More submodels, so better accuracy.</summary>
 #
 # **No.** On the slider, γ = 20 scores below the default.
@@ -513,6 +531,11 @@ assert all(mean(cells["patch-lda"]) >= mean(c) for c in cells.values() if c.reco
 # <details class="choice"><summary>Fewer submodels.</summary>
 #
 # **No.** A lower threshold is easier to reach.
+#
+# </details>
+# <details class="choice"><summary>More submodels, and no better accuracy.</summary>
+#
+# **Right.** Familiar batches now look new. The extra submodels repeat each other.
 #
 # </details>
 
@@ -571,7 +594,7 @@ check_share(recent_share)
 #
 #
 # check_share(recent_share)
-# share = recent_share(answers[400], data.y_test, torch.tensor([8, 9], device=device))
+# share = recent_share(ours, data.y_test, torch.tensor([8, 9], device=device))
 # print(f"{share:.0%} of our network's wrong answers are 8 or 9.")
 # ```
 #

@@ -65,6 +65,7 @@ told = scores.masked_fill(~in_task, -torch.inf).argmax(dim=1) == data.y_test
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
 from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
 
@@ -84,7 +85,8 @@ show(
     alt="Accuracy on each of five tasks. Told the task, the network scores well on all. Not told, "
     "it scores on the last task only.",
 )
-assert told.float().mean() > unaided.float().mean() + 0.3
+with claim("being told the task adds over thirty points"):
+    assert told.float().mean() > unaided.float().mean() + 0.3
 
 # %% [markdown]
 # On the left, we tell the network which pair each image belongs to, and it chooses between two
@@ -127,8 +129,9 @@ tasks, places = (data.y_train[order] // 2).sort(stable=True)  # (4000,) each
 order = order[places]  # the rows of x_train, in order of arrival
 
 split = make_stream("split", data, seed=0)
-assert torch.equal(tasks, split.tasks)  # the same tasks at the same times
-assert torch.equal(order.sort().values, split.order.sort().values)  # each image once
+with claim("the package's split stream has the same tasks, and each image once"):
+    assert torch.equal(tasks, split.tasks)
+    assert torch.equal(order.sort().values, split.order.sort().values)
 print(split)
 print("Tasks change at batches", split.boundaries)
 
@@ -161,12 +164,14 @@ def overlap(tasks, f):
 
 def mixture(tasks, windows=10):
     """Each task's share of each stretch of the stream: (windows, 5)."""
-    return torch.eye(5)[tasks].view(windows, -1, 5).mean(dim=1)
+    parts = torch.eye(5)[tasks].tensor_split(windows)
+    return torch.stack([part.mean(dim=0) for part in parts])
 
 
 # The random draws differ from the package's, so compare the mixtures.
 fuzzy = make_stream("fuzzy", data, fuzziness=0.5)
-assert torch.allclose(mixture(overlap(tasks, 0.5)), mixture(fuzzy.tasks), atol=0.12)
+with claim("our overlapped stream mixes the tasks as the package's does"):
+    assert torch.allclose(mixture(overlap(tasks, 0.5)), mixture(fuzzy.tasks), atol=0.12)
 
 
 # %% [markdown]
@@ -190,7 +195,8 @@ def swap(tasks, f, n=800):
 
 
 swapped = make_stream("swapped", data, fuzziness=0.2)
-assert torch.equal(mixture(swap(tasks, 0.2), 5), mixture(swapped.tasks, 5))
+with claim("our swapped stream mixes the tasks as the package's does"):
+    assert torch.equal(mixture(swap(tasks, 0.2), 5), mixture(swapped.tasks, 5))
 
 
 # %% [markdown]
@@ -218,8 +224,6 @@ blurred = {
     for kind in ("fuzzy", "swapped")
     for f in levels
 }
-assert blurred["fuzzy", 1] > 70
-assert all(score < 60 for case, score in blurred.items() if case != ("fuzzy", 1))
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -246,10 +250,13 @@ def draw_fuzziness(f):
 slider(
     draw_fuzziness,
     controls={"fuzziness": levels},
-    start={"fuzziness": 0.5},
+    start={"fuzziness": levels[len(levels) // 2]},
     alt="Each task's share of the arriving images over time, for overlapped and for swapped tasks. "
     "More fuzziness mixes neighbouring tasks, and full overlap mixes them all.",
 )
+with claim("only a complete overlap stops the forgetting"):
+    assert blurred["fuzzy", 1] > 70
+    assert all(score < 60 for case, score in blurred.items() if case != ("fuzzy", 1))
 
 # %% [markdown]
 # Blurring helps, but most digits are still lost until the overlap is nearly complete. What counts for
@@ -312,7 +319,8 @@ show(
 for kind in ("recurring", "domain"):
     plain, replay = final_accuracy("finetune", kind), final_accuracy("er", kind)
     print(f"{kind:9}  fine-tuning {plain:.0f}%, replay {replay:.0f}%")
-    assert plain < (35 if kind == "recurring" else 75)
+    with claim(f"fine-tuning does badly on the {kind} stream"):
+        assert plain < (35 if kind == "recurring" else 75)
 
 # %% [markdown]
 # A second visit does not rescue fine-tuning: it forgets each task all over again. On the domain
@@ -328,23 +336,24 @@ for kind in ("recurring", "domain"):
 
 # %%
 learner = tfcl.make("er", data.spec, seed=0)
-rows, begun = [], []
+every = 20  # batches between tests
+moments, rows, begun = [], [], []
 for seen, (x, y) in enumerate(split, start=1):
     learner.observe(x, y)
-    if seen % 20 == 0:
+    if seen % every == 0 or seen % 80 == 0:  # a task lasts 80 batches
         right = (learner.predict(data.x_test) == data.y_test).float()
+        moments.append(seen)
         rows.append([100 * right[data.y_test == c].mean() for c in range(10)])
         begun.append(torch.arange(10) // 2 <= split.tasks[10 * seen - 1])
 a, begun = torch.tensor(rows), torch.stack(begun)  # both (20 moments, 10 classes)
-at_task_ends = a[3::4]  # a task lasts 80 batches, which is four moments
+at_task_ends = a[torch.tensor(moments) % 80 == 0]  # (5 tasks, 10 classes)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 3.1))
 table = to_numpy(a.masked_fill(~begun, torch.nan).T)
-cells = ax.imshow(
-    table, cmap="cividis", vmin=0, vmax=100, aspect="auto", extent=(10, 410, 9.5, -0.5)
-)
+cells = ax.pcolormesh(moments, range(10), table, cmap="cividis", vmin=0, vmax=100)
+ax.invert_yaxis()
 ax.plot(
     80 * to_numpy(at_task_ends.argmax(dim=0)) + 80,
     range(10),
@@ -394,10 +403,11 @@ print(f"final {final:.1f}%, anytime {anytime:.1f}%, forgetting {forgetting:.1f} 
 # `tfcl.run` returns all three in a `Record`, with the run's costs and the command that repeats it.
 
 # %%
-record = tfcl.run("er", data, seed=0, eval_every=20, progress=False)
-assert abs(record.accuracy - final) < 0.2
-assert abs(record.anytime_accuracy - anytime) < 0.2
-assert abs(record.forgetting - forgetting) < 0.2
+record = tfcl.run("er", data, seed=0, eval_every=every, progress=False)
+with claim("the record's three measures are the same as ours"):
+    assert abs(record.accuracy - final) < 0.2
+    assert abs(record.anytime_accuracy - anytime) < 0.2
+    assert abs(record.forgetting - forgetting) < 0.2
 print(f"{record.state_bytes / 1e6:.1f} MB, {record.updates} updates: {record.command}")
 
 
@@ -420,30 +430,25 @@ print(f"{record.state_bytes / 1e6:.1f} MB, {record.updates} updates: {record.com
 # %% [markdown]
 # **Question 1.** What is a task-free learner never given?
 #
-# <details class="choice"><summary>The class labels.</summary>
+# <details class="choice"><summary>The boundaries of the tasks.</summary>
+#
+# **Right.** Either would be a large hint.
+#
+# </details>
+# <details class="choice"><summary>The labels of its training images.</summary>
 #
 # **No.** Every training image has its label.
 #
 # </details>
-# <details class="choice"><summary>A buffer.</summary>
+# <details class="choice"><summary>A buffer to store images in.</summary>
 #
 # **No.** It may store images, if it says how many.
-#
-# </details>
-# <details class="choice"><summary>The boundaries, or a test image's task.</summary>
-#
-# **Right.** Either would be a large hint.
 #
 # </details>
 
 # %% [markdown]
 # **Question 2.** A learner's forgetting is zero. What follows?
 #
-# <details class="choice"><summary>Little: it may never have learnt.</summary>
-#
-# **Right.** Read forgetting beside final accuracy.
-#
-# </details>
 # <details class="choice"><summary>Its final accuracy is high.</summary>
 #
 # **No.** Always answering 0 forgets nothing, and scores 10%.
@@ -454,19 +459,24 @@ print(f"{record.state_bytes / 1e6:.1f} MB, {record.updates} updates: {record.com
 # **No.** Eq. (2.5) looks only at the ends of tasks.
 #
 # </details>
+# <details class="choice"><summary>Little: it may never have learnt.</summary>
+#
+# **Right.** Read forgetting beside final accuracy.
+#
+# </details>
 
 # %% [markdown]
 # **Question 3.** Test images come in batches of one task each, and a model answers each batch
 # together. Is that task-free?
 #
-# <details class="choice"><summary>Yes: no task label is read.</summary>
-#
-# **No.** The grouping carries the same hint.
-#
-# </details>
 # <details class="choice"><summary>No: it is a diagnostic.</summary>
 #
 # **Right.** Rule 3 answers each image alone.
+#
+# </details>
+# <details class="choice"><summary>Yes: no task label is read.</summary>
+#
+# **No.** The grouping carries the same hint.
 #
 # </details>
 # <details class="choice"><summary>Yes, if training had no boundaries.</summary>

@@ -15,7 +15,7 @@
 #
 # **You need** [chapter 7](07_disagreement.ipynb). No later chapter needs this one. New words are in the [glossary](../book/reference/glossary.md).
 #
-# We run SEDEM, and keep a copy of each expert's buffer as it was when the expert was frozen. Then we train one simple classifier on the first few buffers, and compare its error there with its error on the whole stream.
+# We run the package's SEDEM, and keep a copy of each expert's buffer as it was when the expert was frozen. Then we train one simple classifier on the first few buffers, and compare its error there with its error on the whole stream.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -49,6 +49,7 @@ import torch
 import torch.nn.functional as F
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
 from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
 from tfcl_lite.parts.expansion import Agreement
@@ -116,7 +117,6 @@ stored = [union(range(c)) for c in counts]
 trained = [fit(sample) for sample in stored]
 on_buffers = [risk(h, *sample) for h, sample in zip(trained, stored, strict=True)]
 on_stream = [risk(h, *stream) for h in trained]
-assert on_buffers[0] < 0.05 and on_stream[0] > 0.75 and on_stream[-1] < 0.3
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -131,6 +131,8 @@ show(
     alt="Error against the number of buffers. On the buffers it is always low. On the "
     "stream it starts at 0.8 and falls in steps until the two nearly meet.",
 )
+with claim("one buffer misleads, and all of them together do not"):
+    assert on_buffers[0] < 0.05 and on_stream[0] > 0.75 and on_stream[-1] < 0.3
 
 # %% [markdown]
 # With one buffer, the classifier is almost perfect on what it has kept, and wrong on four fifths of the stream. The grey gap is what a learner cannot see. Theorem 1 of the SEDEM paper sets out to bound it.
@@ -173,7 +175,8 @@ for ax, (name, rows) in zip(axes, choices.items(), strict=True):
     ax.set(xlim=(-0.2, 10.2), ylim=(-1.1, 1.1), xticks=[], yticks=[])
     ax.set_title(f"{name}: wrong on {error:.0%} of the stream")
 axes[1].set_xlabel("the stream, from first to last")
-assert worst[0] > worst[1] + 0.2
+with claim("diverse buffers leave less room for a wrong line"):
+    assert worst[0] > worst[1] + 0.2
 show(
     fig,
     alt="With both buffers at one end, a steep line gets them right and cuts off much of "
@@ -205,7 +208,8 @@ def disagreement(h, other, x):
 first, last = trained[0], trained[-1]
 here, there = (disagreement(first, last, x) for x, _ in (stored[0], stream))
 print(f"Disagreement: {here:.2f} on the first buffer, {there:.2f} on the stream")
-assert there > here + 0.5
+with claim("the two disagree far more on the stream than on the first buffer"):
+    assert there > here + 0.5
 
 
 # %% [markdown]
@@ -240,7 +244,8 @@ def distance(pool, x, other_x):
 
 found = distance(trained, stored[0][0], stream[0])
 print(f"From the first buffer to the stream, the distance is at least {found:.2f}")
-assert there - here - 1e-3 <= found <= 1
+with claim("the distance is at least the gap that we found before"):
+    assert there - here - 1e-3 <= found <= 1
 
 
 # %% [markdown]
@@ -296,9 +301,9 @@ def terms(chosen):
 
 PARTS = ("error on buffers", "distance", "joint error")
 in_order = [terms(range(c)) for c in counts]
-for t in in_order:
-    assert t["error on stream"] <= sum(t[part] for part in PARTS) + 1e-3  # Eq. (10.1)
-assert in_order[-1]["distance"] < in_order[0]["distance"] - 0.4
+with claim("the bound of Eq. (10.1) holds"):
+    for t in in_order:
+        assert t["error on stream"] <= sum(t[part] for part in PARTS) + 1e-3
 
 # %% [markdown]
 # The paper draws a moral from the distance term: what shrinks it is *diverse* buffers, not merely many. We can test that. Besides taking them oldest first, we try an order that always adds the buffer which best evens out the classes.
@@ -316,9 +321,6 @@ diverse = []
 while rest := [j for j in range(len(buffers)) if j not in diverse]:
     diverse.append(min(rest, key=lambda j: unevenness([*diverse, j])))
 by_diversity = [terms(diverse[:c]) for c in counts]
-
-assert by_diversity[3]["distance"] < in_order[3]["distance"] - 0.1
-assert by_diversity[3]["error on stream"] < in_order[3]["error on stream"] - 0.1
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -353,7 +355,7 @@ def draw(count, order):
 slider(
     draw,
     controls={"buffers": counts, "order": list(orders)},
-    start={"buffers": 4},
+    start={"buffers": min(4, len(buffers))},
     alt="The buffers' class shares, above the three terms of the bound and the true "
     "error. As the buffers cover more digits, the distance and the error both shrink.",
 )
@@ -374,10 +376,19 @@ show(
     alt="Distance and error against the number of buffers. Both fall much sooner when "
     "the most diverse buffers come first.",
 )
+with claim("diverse buffers cut the distance and the error sooner"):
+    assert in_order[-1]["distance"] < in_order[0]["distance"] - 0.4
+    assert by_diversity[3]["distance"] < in_order[3]["distance"] - 0.1
+    assert by_diversity[3]["error on stream"] < in_order[3]["error on stream"] - 0.1
+with claim("the seventh buffer brings no new digit, and still cuts the distance"):
+    assert (histograms[:6].sum(dim=0)[histograms[6] > 0] > 0).all()
+    assert in_order[6]["distance"] < in_order[5]["distance"] - 0.03
+with claim("buffers do little once every digit has about its share"):
+    assert by_diversity[4]["distance"] < by_diversity[-1]["distance"] + 0.15
 
 
 # %% [markdown]
-# The moral holds here. A buffer that brings new digits cuts the distance and the error together, and one that repeats old digits does little. That is the case for freezing an expert only when it differs from the rest.
+# The moral holds here: the distance and the error both fall sooner when the buffers are diverse. A buffer cuts the distance when it brings digits of which the others hold too few. Those digits need not be new. The seventh oldest buffer repeats digits of the sixth, but they were still scarce, so the distance falls sharply. Once every digit has about its share, further buffers do little. That is the case for freezing an expert only when it differs from the rest.
 #
 # ## When the bound is vacuous
 #
@@ -392,7 +403,6 @@ def sampling_term(d, m, delta=0.05):
 
 m = len(stored[-1][1])  # every image in every buffer
 print(f"With m' = {m:,} and d = 50, the sampling term is {sampling_term(50, m):.2f}")
-assert sampling_term(50, m) > 1
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -415,6 +425,8 @@ show(
     alt="The sampling term against sample size, on log axes. It stays above 1 until "
     "well past ten thousand images, and far longer for a larger classifier.",
 )
+with claim("the sampling term alone makes the bound vacuous"):
+    assert sampling_term(50, m) > 1
 
 # %% [markdown]
 # This term alone exceeds 1, even for our toy classifier. For the last layer of one expert it needs some hundreds of thousands of images to fall below 1, which is more than all of MNIST. Such bounds name what matters, and do not predict a number.
@@ -452,19 +464,19 @@ for name, wrong in {"its own expert": own, "the selector's choice": routed}.item
 # %% [markdown]
 # **Question 1.** A classifier is perfect on its buffers. What is its error on the stream?
 #
-# <details class="choice"><summary>Near zero.</summary>
+# <details class="choice"><summary>Near zero, since it has learnt the classes.</summary>
 #
 # **No.** With one buffer it was 0.8.
-#
-# </details>
-# <details class="choice"><summary>That depends on their distance from it.</summary>
-#
-# **Right.** Much can hide where the buffers have no images.
 #
 # </details>
 # <details class="choice"><summary>At most the sampling term.</summary>
 #
 # **No.** That is only one of four terms.
+#
+# </details>
+# <details class="choice"><summary>That depends on the distance.</summary>
+#
+# **Right.** Much can hide where the buffers have no images.
 #
 # </details>
 
@@ -473,7 +485,7 @@ for name, wrong in {"its own expert": own, "the selector's choice": routed}.item
 #
 # <details class="choice"><summary>Any: more is always better.</summary>
 #
-# **No.** One that repeats old digits does little.
+# **No.** One whose digits already have their share does little.
 #
 # </details>
 # <details class="choice"><summary>The one with the lowest error.</summary>
@@ -481,7 +493,7 @@ for name, wrong in {"its own expert": own, "the selector's choice": routed}.item
 # **No.** The distance ignores labels.
 #
 # </details>
-# <details class="choice"><summary>One with digits that the others lack.</summary>
+# <details class="choice"><summary>One with digits that are scarce.</summary>
 #
 # **Right.** It closes a region where classifiers could differ unseen.
 #
@@ -490,17 +502,17 @@ for name, wrong in {"its own expert": own, "the selector's choice": routed}.item
 # %% [markdown]
 # **Question 3.** The bound comes to more than 1. What follows?
 #
-# <details class="choice"><summary>Nothing about the error.</summary>
-#
-# **Right.** It is vacuous: every error rate is at most 1.
-#
-# </details>
 # <details class="choice"><summary>The theorem is false.</summary>
 #
 # **No.** A loose bound is still true.
 #
 # </details>
-# <details class="choice"><summary>SEDEM must fail.</summary>
+# <details class="choice"><summary>Nothing at all.</summary>
+#
+# **Right.** It is vacuous: every error rate is at most 1.
+#
+# </details>
+# <details class="choice"><summary>SEDEM must fail here.</summary>
 #
 # **No.** An upper bound cannot show that an error is large.
 #

@@ -17,7 +17,8 @@
 # **You need** chapters [6](06_energy.ipynb) and [9](09_selector.ipynb). New words are in the
 # [glossary](../book/reference/glossary.md).
 #
-# We train both as printed on the usual stream, and look at some test images that TFDSViT gets wrong.
+# We train the package's version of each, as printed, on the usual stream. Then we look at some test
+# images that TFDSViT gets wrong.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -49,6 +50,7 @@ import torch
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
 from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
 
@@ -111,7 +113,8 @@ for name, learner in learners.items():
     votes[name] = ask_everyone(learner, x_test)
     scores[name] = learner.selector.scores(learner, x_test).detach()
     answers = pick(votes[name], scores[name].argmax(dim=1))  # Eq. (11.1)
-    assert (answers == learner.predict(x_test)).float().mean() > 0.998
+    with claim("Eq. (11.1) gives the package's answers"):
+        assert (answers == learner.predict(x_test)).float().mean() > 0.998
 
 # %% [markdown]
 # Call an expert *qualified* for a class if it gets most of that class's training images right. Write
@@ -125,7 +128,7 @@ for name, learner in learners.items():
 
 # %%
 x_train, y_train = stream.data.x_train[:1500], stream.data.y_train[:1500]
-skill, kinds, lead = {}, {}, 0
+skill, kinds = {}, {}
 for name, learner in learners.items():
     right = (ask_everyone(learner, x_train) == y_train[:, None]).float()
     skill[name] = torch.stack([right[y_train == c].mean(dim=0) for c in range(10)])
@@ -137,9 +140,6 @@ for name, learner in learners.items():
 
     by_selector, by_expert = (int(kind.sum()) for kind in kinds[name].values())
     print(f"{name}: {by_selector} wrong expert, {by_expert} wrong class, of 1,000")
-    lead += by_selector - by_expert
-assert lead > 0
-assert (votes["tfdsvit"] == y_test[:, None]).any(dim=1)[mistakes].float().mean() > 0.5
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -159,6 +159,11 @@ show(
     alt="Errors for each digit under both methods. More of them come from the wrong "
     "expert than from the wrong class.",
 )
+with claim("most errors come from asking the wrong expert"):
+    errors = [[int(rows.sum()) for rows in kinds[name].values()] for name in learners]
+    assert sum(wrong_expert - wrong_class for wrong_expert, wrong_class in errors) > 0
+    someone_knows = (votes["tfdsvit"] == y_test[:, None]).any(dim=1)
+    assert someone_knows[mistakes].float().mean() > 0.5
 
 
 # %% [markdown]
@@ -208,9 +213,11 @@ from tfcl_lite.experiment.metrics import routing_diagnostics
 
 for name, learner in learners.items():
     theirs, ours = routing_diagnostics(learner, stream), found[name]
-    assert abs(theirs["task_group_accuracy"] - ours["task group"]) < 0.3
-    assert abs(theirs["true_task_accuracy"] - ours["true task"]) < 2
-    assert ours["true task"] > ours["per image"] + 2
+    with claim("the package's diagnostics agree with ours"):
+        assert abs(theirs["task_group_accuracy"] - ours["task group"]) < 0.3
+        assert abs(theirs["true_task_accuracy"] - ours["true task"]) < 2
+    with claim("being told the task gains over two points"):
+        assert ours["true task"] > ours["per image"] + 2
 
 # %% [markdown]
 # Now follow single images through SEDEM. Each bar is one expert's VAE loss, so the lowest wins. Its
@@ -223,7 +230,9 @@ modes, losses = routes("sedem"), -scores["sedem"]
 alone, grouped, told = (pick(votes["sedem"], k) == y_test for k in modes.values())
 repaired = (~alone & grouped & told, ~alone & ~grouped & told)
 examples = torch.cat([rows.nonzero()[:2, 0] for rows in repaired]).tolist()
-assert len(examples) == 4
+with claim("grouping repairs images 1 and 2, and only the true task repairs 3 and 4"):
+    assert len(examples) == 4
+examples += range(4 - len(examples))  # any images will do in place of missing ones
 specialities = skill["sedem"].view(5, 2, -1).mean(dim=1).argmax(dim=0).tolist()
 
 
@@ -265,15 +274,14 @@ slider(
 
 # %%
 sizes, curves = [1, 2, 4, 8, 20, 50, 200], {}
-by_task = tasks.argsort(stable=True)  # the 200 images of each task, side by side
 for name in learners:
     curves[name] = []
     for n in sizes:
-        means = scores[name][by_task].view(1000 // n, n, -1).mean(dim=1)
         chosen = torch.empty_like(tasks)
-        chosen[by_task] = means.argmax(dim=1).repeat_interleave(n)
+        for task in range(5):
+            for group in (tasks == task).nonzero().flatten().split(n):
+                chosen[group] = scores[name][group].mean(dim=0).argmax()  # Eq. (11.3)
         curves[name].append(accuracy(name, chosen))
-    assert curves[name][2] > curves[name][0] + 1
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -289,6 +297,8 @@ show(
     alt="Accuracy against the size of the group. Both methods gain most of the way with "
     "only four images to a group.",
 )
+with claim("groups of four already beat single images"):
+    assert all(curve[2] > curve[0] + 1 for curve in curves.values())
 
 # %% [markdown]
 # The networks are the same at every point of those curves. Only the question has changed: with a
@@ -310,7 +320,6 @@ own = energies.masked_fill(~qualified, torch.inf).amin(dim=1)
 rival = energies.masked_fill(qualified, torch.inf).amin(dim=1)
 correlation = torch.corrcoef(torch.stack([own, rival]))[0, 1]
 print(f"correlation: {correlation:.2f}")
-assert correlation > 0.4
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -328,6 +337,8 @@ show(
     alt="A cloud of points that rises with the diagonal. Most lie above it, and "
     "those below it go to the wrong expert.",
 )
+with claim("the two energies rise together"):
+    assert correlation > 0.4
 
 # %% [markdown]
 # The two energies rise together: an image that is hard for its own expert is hard for the others too.
@@ -351,11 +362,17 @@ cells = {
 }
 columns = ["task_group_accuracy", "true_task_accuracy", "submodels", "cpu_seconds"]
 display(Markdown(table(cells, columns)))
-for method in learners:
-    photographs = cells[f"{method}, cifar10"]
-    assert mean(photographs, "true_task_accuracy") > mean(photographs) + 30
-    assert mean(photographs, "task_group_accuracy") < 45
-assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
+with claim("on CIFAR-10, the true task gains over thirty points and grouping does not"):
+    for method in learners:
+        photographs = cells[f"{method}, cifar10"]
+        assert mean(photographs, "true_task_accuracy") > mean(photographs) + 30
+        assert mean(photographs, "task_group_accuracy") < 45
+with claim("by group, TFDSViT passes its printed score on MNIST"):
+    assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
+with claim("the true task mends most errors, except on CIFAR-100"):
+    for cell in cells.values():
+        mended = (mean(cell, "true_task_accuracy") - mean(cell)) / (100 - mean(cell))
+        assert 0.3 < mended < 0.45 if cell.data == "cifar100" else mended > 0.5
 
 
 # %% [markdown]
@@ -364,7 +381,8 @@ assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
 # On CIFAR-10 the experts are usable and the selectors are not: more than thirty points lie between
 # being told the task and having to find it. Grouping does not close that gap, because here the
 # selectors are biased as well as noisy. [Chapter 12](12_photographs.ipynb) finds the bias and removes
-# it. Bear in mind that with the true task, guessing already scores 50% on CIFAR-10 and 20% on CIFAR-100.
+# it. On CIFAR-100 the experts are poor as well, and the true task mends only a third to two fifths of
+# the errors. Bear in mind that with the true task, guessing already scores 50% on CIFAR-10 and 20% on CIFAR-100.
 #
 # > **What the authors' scripts do.** Both papers describe routing without task information. The
 # > released CIFAR scripts route by task group, as in Eq. (11.3), and we do not know which score went
@@ -372,15 +390,21 @@ assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
 #
 # ## Summary
 #
-# - Most errors come from asking the wrong expert, above all on photographs.
+# - On digits and on CIFAR-10, most errors come from asking the wrong expert. On CIFAR-100, even the
+#   right expert is usually wrong.
 # - Routing a group of images together hides many of them. Only routing per image is task-free.
 
 # %% [markdown]
 # ## Check yourself
 
 # %% [markdown]
-# **Question 1.** Where do most of these methods' errors come from?
+# **Question 1.** On digits, where do most of these methods' errors come from?
 #
+# <details class="choice"><summary>The wrong expert is asked.</summary>
+#
+# **Right.** Each new expert is a rival for every image.
+#
+# </details>
 # <details class="choice"><summary>Frozen experts slowly forget.</summary>
 #
 # **No.** Their weights never change.
@@ -389,11 +413,6 @@ assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
 # <details class="choice"><summary>The experts are too small.</summary>
 #
 # **No.** Told the task, they are nearly always right.
-#
-# </details>
-# <details class="choice"><summary>The wrong expert is asked.</summary>
-#
-# **Right.** Each new expert is a rival for every image.
 #
 # </details>
 
@@ -406,14 +425,14 @@ assert mean(cells["tfdsvit, mnist"], "task_group_accuracy") > 98.12
 # **No.** The groups were made from the labels.
 #
 # </details>
-# <details class="choice"><summary>No: the grouping leaks the task.</summary>
-#
-# **Right.** Replay gets no such help.
-#
-# </details>
-# <details class="choice"><summary>Yes, with small groups.</summary>
+# <details class="choice"><summary>Yes, if the groups are small.</summary>
 #
 # **No.** Groups of four give most of the gain.
+#
+# </details>
+# <details class="choice"><summary>No: the groups leak it.</summary>
+#
+# **Right.** Replay gets no such help.
 #
 # </details>
 

@@ -10,7 +10,9 @@
 # # 15. Beyond the papers
 #
 # A growing method makes two decisions, when to add an expert and who should answer, and both papers
-# make them badly on photographs. If we mend both, how much of the credit is left for the experts?
+# make them badly on photographs, unless a pretrained network supplies the features
+# ([chapter 13](13_on_features.ipynb)). If we mend both decisions without such a network, how much of
+# the credit is left for the experts?
 #
 # **You will be able to** detect a change with no threshold to tune, build a classifier that cannot forget, and test whether a part of a method earns its place.
 #
@@ -50,6 +52,7 @@ import torch.nn.functional as F
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import plots, show, slider, subplots, to_numpy, use_style
 from tfcl_lite.results import Cell, mean
@@ -58,7 +61,6 @@ use_style()
 data = tfcl.load("mnist-5k")
 faint = replace(data, x_train=data.x_train // 2, x_test=data.x_test // 2)
 before = tfcl.run("tfdsvit", faint, eval_every=40, progress=False)
-assert before.submodels <= 3 and before.accuracy < 50
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -67,6 +69,8 @@ show(
     alt="The energy stays far below the threshold in all five tasks. No expert is "
     "added after the automatic first expansion, and accuracy falls with each task.",
 )
+with claim("on faint digits, TFDSViT hardly grows and forgets"):
+    assert before.submodels <= 3 and before.accuracy < 50
 
 
 # %% [markdown]
@@ -147,7 +151,8 @@ def draw_evidence(rate):
     return fig, late if path[-1] >= 18 else "No expert is added."
 
 
-assert max(evidence_until_alarm(0.2)) < 18 and len(evidence_until_alarm(1.0)) == 33
+with claim("a small change is missed, and a complete one is found in two batches"):
+    assert max(evidence_until_alarm(0.2)) < 18 and len(evidence_until_alarm(1.0)) == 33
 slider(
     draw_evidence,
     controls={"rate": [0.1, 0.2, 0.35, 0.5, 1.0]},
@@ -163,7 +168,7 @@ slider(
 from tfcl_lite.experiment.loop import Experiment
 
 run = Experiment("tfdsvit-plus", faint, eval_every=40)
-learner, rule = run.learner, run.learner.expansion
+learner, rule, signals = run.learner, run.learner.expansion, []
 for x, y in run.stream:
     S, recent_losses = None, rule.records[-1]
     if len(recent_losses) == 200:  # a younger expert is neither judged nor frozen
@@ -171,11 +176,12 @@ for x, y in run.stream:
             u = surprises(learner.logits(x, learner.frozen), y, recent_losses)
         S = add_evidence(rule.evidence, u)
     run.step()
-    assert rule.signal is None if S is None else abs(rule.signal - S) < 1e-6
-
+    signals.append((S, rule.signal))
 after = run.finish()
-delays = [a - b for a, b in zip(after.births, after.boundaries, strict=True)]
-assert all(0 <= delay <= 3 for delay in delays) and after.accuracy > 90
+
+with claim("our evidence is the package's signal"):
+    for ours, theirs in signals:
+        assert theirs is None if ours is None else abs(theirs - ours) < 1e-6
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -184,6 +190,9 @@ show(
     alt="The evidence stays near zero inside each task, and leaps over the threshold at "
     "each of the four boundaries, where an expert is added. Accuracy stays high.",
 )
+with claim("it grows once at each boundary, and ends above 90%"):
+    delays = [a - b for a, b in zip(after.births, after.boundaries, strict=True)]
+    assert all(0 <= delay <= 3 for delay in delays) and after.accuracy > 90
 
 # %% [markdown]
 # There is one expansion at each boundary, and none between. Two precautions complete the rule.
@@ -211,7 +220,8 @@ rows, cells = [["*needed*", *map(str, needed.values())]], {}
 for name, settings in rules.items():
     row = {f"{name}, {k}": Cell("sedem-plus", "mnist-5k", settings, k) for k in needed}
     built = [mean(cell, "submodels") for cell in row.values()]
-    assert (built == list(needed.values())) == (name == "on surprise")
+    with claim("only surprise builds the experts that all three streams need"):
+        assert (built == list(needed.values())) == (name == "on surprise")
     rows, cells = [*rows, [name, *(f"{n:.2g}" for n in built)]], cells | row
 counts = markdown(["Experts, mean of 3 seeds", *needed], rows, "--:")
 display(Markdown(f"{counts}\n\n{commands(cells)}"))
@@ -265,7 +275,8 @@ for ax, (name, z) in zip(
     ax.axline(middle.tolist(), along.tolist(), color="black", linewidth=1)
     ax.set(title=f"{name}: {right[name]:.0%} right", xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
-assert right["As given"] < 0.8 and right["Whitened"] > 0.97
+with claim("the nearest mean works only after whitening"):
+    assert right["As given"] < 0.8 and right["Whitened"] > 0.97
 show(
     fig,
     alt="Two long, slanting clouds of points. The line half-way between their means cuts "
@@ -322,7 +333,10 @@ def features(x):
 
 seen = run.stream.data
 z, y = features(seen.x_train), seen.y_train
-assert torch.allclose(z[:50], patch_features(seen.x_train[:50], filters, s), atol=1e-2)
+with claim("our features are the package's"):
+    assert torch.allclose(
+        z[:50], patch_features(seen.x_train[:50], filters, s), atol=1e-2
+    )
 
 # %% [markdown]
 # ### A classifier made of sums
@@ -355,7 +369,8 @@ prior = (y.bincount() / len(y)).log()
 scores = features(seen.x_test) @ w - (mu * w.T).sum(dim=1) / 2 + prior  # Eq. (15.4)
 
 streamed = learner.selector.predict_alone(learner, seen.x_test)
-assert (scores.argmax(dim=1) == streamed).float().mean() > 0.99
+with claim("a single pass gives the same answers as all the data at once"):
+    assert (scores.argmax(dim=1) == streamed).float().mean() > 0.99
 
 # %% [markdown]
 # To make a selector of this, keep one mean for each pair of an expert and a class that it has met. An expert that met 2s and 3s
@@ -376,12 +391,18 @@ with torch.no_grad():
     opinion = joint[torch.arange(len(k)), k]  # (N, 10); −∞ for a class that k never met
     f = learner.routed_logits(seen.x_test, k)  # (N, 10)
 
-answers = {1: f.argmax(dim=1), 0: opinion.argmax(dim=1)}
-answers[0.25] = (0.25 * f + 0.75 * opinion).argmax(dim=1)  # Eq. (15.5), the default
-assert (answers[0.25] == learner.predict(seen.x_test)).float().mean() > 0.998
-right = {kappa: (said == seen.y_test).float().mean() for kappa, said in answers.items()}
-print(*(f"κ = {kappa}: {right[kappa]:.1%}" for kappa in (1, 0.25, 0)), sep="\n")
-assert right[0] > right[1] and abs(right[0.25] - right[0]) < 0.005
+kappa = 0.25  # the default
+blended = (kappa * f + (1 - kappa) * opinion).argmax(dim=1)  # Eq. (15.5)
+answers = {1: f.argmax(dim=1), kappa: blended, 0: opinion.argmax(dim=1)}
+right = {}
+for weight, said in answers.items():
+    right[weight] = (said == seen.y_test).float().mean()
+    print(f"κ = {weight}: {right[weight]:.1%}")
+
+with claim("our blend gives the package's answers"):
+    assert (blended == learner.predict(seen.x_test)).float().mean() > 0.998
+with claim("ignoring the expert is better than obeying it, and as good as the blend"):
+    assert right[0] > right[1] and abs(right[kappa] - right[0]) < 0.005
 
 # %% [markdown]
 # Ignoring the expert is better than obeying it. But digits are easy, so we turn to photographs.
@@ -409,7 +430,8 @@ for shift, method in zip((-0.2, 0.2), PAPERS, strict=True):
     bars = ax.barh([row + shift for row in range(4)], heights, 0.4, label=method)
     ax.bar_label(bars, fmt="%.0f", padding=3)
     cells |= {f"{method}, {step}": c for step, c in zip(steps, ladder, strict=True)}
-    assert heights[0] < heights[1] < heights[2] - 30 and 9 < alone - heights[2] < 11
+    with claim("each step helps, and the experts lose ten of the selector's points"):
+        assert heights[0] < heights[1] < heights[2] - 30 and 9 < alone - heights[2] < 11
 ax.axvline(alone, color="black", linestyle="--", label="the selector alone")
 ax.set_yticks(range(4), steps)
 ax.set(xlabel="accuracy (%)", xlim=(0, 85), ylim=(3.6, -0.6))
@@ -437,8 +459,9 @@ for name in ("mnist", "cifar10", "cifar100"):
     ]
     rows.append([name, str(len(trio[0].records())), *texts])
     cells |= {f"{name}, {cell.method}": cell for cell in trio}
-    assert all(abs(mean(cell) - mean(trio[0])) < 0.2 for cell in trio)
-    assert min(sizes[1:]) > 2 * sizes[0]
+    with claim("the experts add under 0.2 points, for over twice the memory"):
+        assert all(abs(mean(cell) - mean(trio[0])) < 0.2 for cell in trio)
+        assert min(sizes[1:]) > 2 * sizes[0]
 headings = ["Accuracy (%)", "Seeds", "Selector alone", "tfdsvit-plus", "sedem-plus"]
 display(Markdown(f"{markdown(headings, rows, '--:')}\n\n{commands(cells)}"))
 
@@ -468,12 +491,12 @@ display(Markdown(f"{markdown(headings, rows, '--:')}\n\n{commands(cells)}"))
 # %% [markdown]
 # **Question 1.** Why does the surprise rule need no new threshold for fainter digits?
 #
-# <details class="choice"><summary>It rescales the pixels first.</summary>
+# <details class="choice"><summary>It first rescales the pixels of every image.</summary>
 #
 # **No.** The expert reads the faint pixels as they are.
 #
 # </details>
-# <details class="choice"><summary>It compares an expert with its own recent losses.</summary>
+# <details class="choice"><summary>It compares each expert with itself.</summary>
 #
 # **Right.** Whatever the scale of the losses, only a tenth lie above $q$ until something changes.
 #
@@ -487,6 +510,11 @@ display(Markdown(f"{markdown(headings, rows, '--:')}\n\n{commands(cells)}"))
 # %% [markdown]
 # **Question 2.** Why can our LDA not forget?
 #
+# <details class="choice"><summary>It keeps sums of fixed features.</summary>
+#
+# **Right.** A sum is the same in any order. If the features moved, the old sums would go stale.
+#
+# </details>
 # <details class="choice"><summary>It replays stored images.</summary>
 #
 # **No.** It keeps no image once its filters are made.
@@ -497,23 +525,18 @@ display(Markdown(f"{markdown(headings, rows, '--:')}\n\n{commands(cells)}"))
 # **No.** There is one classifier, and every image changes it.
 #
 # </details>
-# <details class="choice"><summary>It keeps sums of fixed features.</summary>
-#
-# **Right.** A sum is the same in any order. If the features moved, the old sums would go stale.
-#
-# </details>
 
 # %% [markdown]
 # **Question 3.** Our changes lift both methods from 19% to 75% on CIFAR-10. What does that show?
 #
-# <details class="choice"><summary>The selector is a good classifier.</summary>
-#
-# **Right.** It scores 75% with no expert at all.
-#
-# </details>
 # <details class="choice"><summary>The experts were excellent, but badly routed.</summary>
 #
 # **No.** With the same routing and the last word, they score 65%.
+#
+# </details>
+# <details class="choice"><summary>The selector is a good classifier.</summary>
+#
+# **Right.** It scores 75% with no expert at all.
 #
 # </details>
 # <details class="choice"><summary>More experts are better.</summary>

@@ -1,5 +1,8 @@
 # ---
 # jupyter:
+#   accelerator: GPU
+#   colab:
+#     gpuType: T4
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
 #     language: python
@@ -17,7 +20,7 @@
 #
 # **You need** chapters [3](03_replay.ipynb) and [15](15_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
+# %% cellView="form" jupyter={"source_hidden": true} tags=["setup", "gpu"]
 # @title Set-up: install tfcl_lite if it is missing
 import importlib.util
 import os
@@ -42,6 +45,13 @@ if importlib.util.find_spec("tfcl_lite") is None:
         raise OSError(f"Could not install {source}:\n{pip.stderr}")
     importlib.invalidate_caches()
 
+import torch
+
+if torch.cuda.is_available():
+    print("Device:", torch.cuda.get_device_name())
+else:
+    print("Device: CPU. For a GPU in Colab, choose Runtime, Change runtime type.")
+
 # %%
 import copy
 
@@ -50,6 +60,7 @@ import torch.nn.functional as F
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import show, slider, subplots, to_numpy, use_style
 from tfcl_lite.results import Cell, mean, table
@@ -67,7 +78,6 @@ said = linear.predict(data.x_test)
 wrong = said != truth
 across = int((said // 2 != truth // 2).sum())  # digits 2k and 2k + 1 are task k
 print(f"{int(wrong.sum())} mistakes, of which {across} name a digit of another task")
-assert across > 0.8 * wrong.sum() > 0
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -84,6 +94,8 @@ show(
     alt="A ten by ten grid of mistakes, by true digit and answer. Five boxes on the "
     "diagonal mark the tasks. Almost all of the mistakes lie outside the boxes.",
 )
+with claim("most mistakes name a digit of another task"):
+    assert across > 0.8 * wrong.sum() > 0
 
 # %% [markdown]
 # Each black box is a task, and most mistakes lie outside them. An expert of chapter 15 has seen only the digits in its own box.
@@ -136,16 +148,19 @@ student, average = copy.deepcopy(learner.student), copy.deepcopy(learner.experts
 new_x, new_y = map(torch.cat, zip(*(stream[b] for b in (64, 65)), strict=True))
 x = torch.cat([new_x, learner.memory["x"]])  # (60, 1, 28, 28)
 y = torch.cat([new_y, learner.memory["y"]])
-pi = learner.prior.lerp(y.bincount(minlength=10) / 60, 1 / 20)  # (10,) a running mean
+pi = learner.prior.lerp(
+    y.bincount(minlength=10) / len(y), 1 / 20
+)  # (10,) a running mean
 f = student(learner.expert_inputs(x))  # (60, 10)
 student.zero_grad()
 F.cross_entropy(f + (pi + 1e-6).log(), y).backward()  # Eq. (16.1)
 
 learner.observe(new_x, new_y)
 theta, before = learner.student.classifier.weight, average.classifier.weight
-assert torch.allclose(student.classifier.weight.grad, theta.grad, atol=1e-4)
 after = before + (theta - before) / 10  # Eq. (16.2)
-assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
+with claim("our gradient and our average are the package's"):
+    assert torch.allclose(student.classifier.weight.grad, theta.grad, atol=1e-4)
+    assert torch.allclose(after, learner.experts[-1].classifier.weight, atol=1e-6)
 
 # %% [markdown]
 # ## Learning in one pass
@@ -175,18 +190,23 @@ rounds = [G / G.norm()]  # now every strength is below 1
 for _ in range(3):
     X = rounds[-1]
     rounds.append(3.4445 * X - 4.775 * X @ X.T @ X + 2.0315 * X @ X.T @ X @ X.T @ X)
-assert torch.allclose(rounds[3], orthogonalised(G), atol=1e-3)
+with claim("our rounds give the package's step"):
+    assert torch.allclose(rounds[-1], orthogonalised(G), atol=1e-3)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 2.8))
-names = ["the gradient", "after 1 round", "after 2", "after 3"]
-for name, X, line in zip(names, rounds, (":", "-.", "--", "-"), strict=True):
-    ax.plot(range(1, len(X) + 1), to_numpy(torch.linalg.svdvals(X)), line, label=name)
+for count, X in enumerate(rounds):
+    name = {0: "the gradient", 1: "after 1 round"}.get(count, f"after {count}")
+    line = (":", "-.", "--", "-")[count % 4]
+    if X.isfinite().all():  # another polynomial may overflow
+        strengths = to_numpy(torch.linalg.svdvals(X))
+        ax.plot(range(1, len(strengths) + 1), strengths, line, label=name)
 ax.set(xlabel="changes, strongest first", ylabel="strength σ", ylim=0)
 fig.legend(loc="outside lower center", ncols=4)
-first, last = (torch.linalg.svdvals(rounds[i]) for i in (0, 3))
-assert (first > first[0] / 2).sum() < 6 and (last > last[0] / 2).sum() > 20
+with claim("a handful of strong changes become dozens"):
+    first, last = (torch.linalg.svdvals(rounds[i]) for i in (0, -1))
+    assert (first > first[0] / 2).sum() < 6 and (last > last[0] / 2).sum() > 20
 show(
     fig,
     alt="The singular values of a gradient fall steeply after the first few. Each round of "
@@ -207,7 +227,7 @@ show(
 #
 # ## Every expert votes
 #
-# Now the whole stream, with a network half as wide as usual to save time. Afterwards we ask each
+# Now the whole stream, on the GPU if there is one, with a network half as wide as usual to save time. Afterwards we ask each
 # expert about each digit, and let it choose among those that it has been taught.
 
 # %%
@@ -221,15 +241,16 @@ with torch.no_grad():
     f = torch.stack([learner.logits(x, k) for k in range(len(learner.experts))], dim=1)
 f = f.cpu()  # (N, experts, 10)
 n = torch.stack([expert.taught for expert in learner.experts]).cpu()  # (experts, 10)
-assert len(learner.experts) == 5
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 answers = f.masked_fill(n == 0, -torch.inf).argmax(dim=2)  # (N, experts)
 right = (answers == truth[:, None]).float()
 by_digit = torch.stack([100 * right[truth == c].mean(dim=0) for c in range(10)], dim=1)
-assert by_digit[n > 100].mean() > 80 and by_digit[-1].mean() > 85
-assert (by_digit[:2, 6:] == 0).all()
+with claim("each of five experts knows its own digits and the earlier ones"):
+    assert len(learner.experts) == 5
+    assert by_digit[n > 100].mean() > 80 and by_digit[-1].mean() > 85
+    assert (by_digit[:2, 6:] == 0).all()
 fig, ax = subplots(figsize=(6.4, 2.8))
 ax.imshow(to_numpy(by_digit), cmap="Blues", vmin=0, vmax=100, aspect="auto")
 for expert, digit in (n > 100).nonzero().tolist():
@@ -237,7 +258,7 @@ for expert, digit in (n > 100).nonzero().tolist():
     ink = "white" if value > 60 else "black"
     ax.text(digit, expert, f"{value:.0f}", ha="center", va="center", color=ink)
 ax.set(xticks=range(10), xlabel="digit", ylabel="expert", title="Accuracy (%)")
-ax.set_yticks(range(5), map(str, range(1, 6)))
+ax.set_yticks(range(len(n)), map(str, range(1, len(n) + 1)))
 show(
     fig,
     alt="Accuracy of five experts on ten digits. It forms a staircase: the first expert "
@@ -278,8 +299,8 @@ def is_right(kappa):
 
 
 kappa = learner.settings.expert_weight
-assert (is_right(kappa) != (learner.predict(data.x_test) == truth)).sum() <= 1
-assert is_right(kappa).sum() > is_right(0).sum() + 4
+with claim("our blend gives the package's answers"):
+    assert (is_right(kappa) != (learner.predict(data.x_test) == truth)).sum() <= 1
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -304,6 +325,8 @@ slider(
     alt="The number of mistakes against κ. It falls as the vote gains weight, and is "
     "lowest between the two ends.",
 )
+with claim("the blend makes fewer mistakes than the selector"):
+    assert is_right(kappa).sum() > is_right(0).sum() + 4
 
 # %% [markdown]
 # A blend can beat both of its parts, because they go wrong on different images. The selector has
@@ -324,10 +347,11 @@ rows = {
     for size, settings in (("small", {"size": "small"}), ("large", {}))
 }
 display(Markdown(table(rows, parts)))
-for name, cell in rows.items():
-    gain = mean(cell) - mean(cell, "selector_accuracy")
-    assert 3 < gain < 5 if "small" in name else 1 < gain < 2.5
-    assert mean(cell, "vote_accuracy") < mean(cell, "selector_accuracy")
+with claim("the vote is worse than the selector, and still adds to it"):
+    for name, cell in rows.items():
+        gain = mean(cell) - mean(cell, "selector_accuracy")
+        assert 3 < gain < 5 if "small" in name else 1 < gain < 2.5
+        assert mean(cell, "vote_accuracy") < mean(cell, "selector_accuracy")
 
 # %% [markdown]
 # **Now the experts add.** In every row their vote is worse than the selector, and the blend is better than
@@ -343,12 +367,13 @@ whole = rows["whole"]
 display(Markdown(table(rows, ["vote_accuracy", "submodels", "state_bytes"])))
 
 loss = {name: mean(whole) - mean(cell) for name, cell in rows.items()}
-assert loss["no replay"] > 25 and loss["no augmentation"] > 3
-assert 1 < loss["never grows"] < 2
-for name in ("no averaging", "no logit adjustment"):
-    assert abs(loss[name]) < 0.6
-    assert mean(whole, "vote_accuracy") > mean(rows[name], "vote_accuracy") + 2
-assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
+with claim("the gain needs replay and augmentation, and growing adds a point or two"):
+    assert loss["no replay"] > 25 and loss["no augmentation"] > 3
+    assert 1 < loss["never grows"] < 2
+    for name in ("no averaging", "no logit adjustment"):
+        assert abs(loss[name]) < 0.6
+        assert mean(whole, "vote_accuracy") > mean(rows[name], "vote_accuracy") + 2
+    assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 
 
 # %% [markdown]
@@ -356,7 +381,7 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # vanishes. Averaging and logit adjustment improve the vote, but hardly the blend. **Growing adds a point or two.**
 #
 # But the four frozen experts take 8 MB, and in that room we could keep 2,500 more images. Would those
-# have done more good? [Chapter 17](17_budgets.ipynb) holds the bytes equal, and the answer is not kind to the experts.
+# have done more good? [Chapter 17](17_budgets.ipynb) holds the bytes equal, and spends them in other ways.
 #
 # ## Summary
 #
@@ -371,30 +396,25 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # %% [markdown]
 # **Question 1.** Why could chapter 15's experts not mend their selector's mistakes?
 #
-# <details class="choice"><summary>They were too small.</summary>
+# <details class="choice"><summary>They were too small for the task.</summary>
 #
 # **No.** Even a perfect one is asked only about its own task's classes.
 #
 # </details>
-# <details class="choice"><summary>They had forgotten their tasks.</summary>
-#
-# **No.** They were frozen, so they forgot nothing.
-#
-# </details>
-# <details class="choice"><summary>Most mistakes lay between tasks.</summary>
+# <details class="choice"><summary>The mistakes lay between tasks.</summary>
 #
 # **Right.** No expert had ever compared classes of two tasks.
+#
+# </details>
+# <details class="choice"><summary>They had forgotten their own tasks.</summary>
+#
+# **No.** They were frozen, so they forgot nothing.
 #
 # </details>
 
 # %% [markdown]
 # **Question 2.** The vote is less accurate than the selector. Can blending them help?
 #
-# <details class="choice"><summary>Yes, if they err on different images.</summary>
-#
-# **Right.** Where one is unsure, the other tips the balance.
-#
-# </details>
 # <details class="choice"><summary>No, only a better model can help.</summary>
 #
 # **No.** Look at the slider: the fewest mistakes lie between its ends.
@@ -403,6 +423,11 @@ assert all(abs(mean(rows[k], "selector_accuracy") - 75) < 0.2 for k in rows)
 # <details class="choice"><summary>Yes, any blend helps.</summary>
 #
 # **No.** The student without replay drags the blend far below the selector.
+#
+# </details>
+# <details class="choice"><summary>Yes, if they err on different images.</summary>
+#
+# **Right.** Where one is unsure, the other tips the balance.
 #
 # </details>
 

@@ -48,6 +48,7 @@ from importlib.resources import files
 import torch
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.data import Spec
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import show, slider, subplots, to_numpy, use_style
@@ -62,9 +63,6 @@ fair = Cell("er-plus", "cifar10", {"megabytes": 32})
 def megabytes(cell):
     return mean(cell, "state_bytes") / 1e6
 
-
-assert mean(weak) + 10 < mean(ensemble) < mean(fair) - 2
-assert max(megabytes(weak), megabytes(fair)) <= 32 < megabytes(ensemble)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -88,6 +86,9 @@ show(
     alt="Three bars. Plain replay in 32 MB is far below five experts in 44 MB. Replay with "
     "the experts' own training, in 32 MB, is above both.",
 )
+with claim("er-plus beats the ensemble in less memory, and plain replay does not"):
+    assert mean(weak) + 10 < mean(ensemble) < mean(fair) - 2
+    assert max(megabytes(weak), megabytes(fair)) <= 32 < megabytes(ensemble)
 
 # %% [markdown]
 # The first two bars say that chapter 16's small ensemble beats replay, even when replay is given almost as much memory. But those two
@@ -95,8 +96,9 @@ show(
 # `er` has none of them, so it is a weak *control*: it cannot tell us which difference mattered.
 #
 # The third bar is **`er-plus`**. It is chapter 16's student and its running average, with the same optimiser and loss. It has no selector, and never
-# freezes an expert. Every byte that this saves goes on stored images. It wins, in less memory:
-# **on CIFAR-10, at equal bytes, the experts do not pay.**
+# freezes an expert. Every byte that this saves goes on stored images, which it also compresses. It wins, in less memory:
+# **on CIFAR-10, a large buffer of compressed images is a better buy than experts and a selector beside a small, uncompressed one.**
+# We have not given the ensemble compression too, so this compares two ways to spend the bytes, and does not isolate the experts.
 #
 # That is only one budget, though. We shall count the costs with care, and then let the budget vary.
 #
@@ -125,7 +127,8 @@ n = (32e6 - 12 * P) / (
 print(
     f"{P:,} weights take {12 * P / 1e6:.1f} MB, which leaves room for {n:,.0f} images."
 )
-assert 0.97 * n < raw.settings.buffer_size < n
+with claim("Eq. (17.1) is within 3% of the package's buffer"):
+    assert 0.97 * n < raw.settings.buffer_size < n
 
 # %% [markdown]
 # So one frozen copy of this small network, at $4P$ bytes, costs as much as 670 photographs.
@@ -146,10 +149,6 @@ photos = torch.stack(pil_to_tensor(strip).split(32, dim=2))  # (20, 3, 32, 32), 
 stored = compress(photos)  # (20, 768) bytes
 replayed = decompress(stored, (3, 32, 32))
 
-assert stored.nbytes == photos.nbytes / 4
-assert 660 < 4 * P / photos[0].nbytes < 680
-assert 3.8 * n < fair.records()[0].config["buffer_size"] < 4 * n
-
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 1.9))
@@ -161,6 +160,11 @@ show(
     fig,
     alt="Seven small photographs above their compressed copies, which look almost the same.",
 )
+with claim("compression makes room for nearly four times as many images"):
+    assert stored.nbytes == photos.nbytes / 4
+    assert 3.8 * n < fair.records()[0].config["buffer_size"] < 4 * n
+with claim("a frozen copy costs as much as 670 photographs"):
+    assert 660 < 4 * P / photos[0].nbytes < 680
 
 
 # %% [markdown]
@@ -169,7 +173,7 @@ show(
 # passes all images through the compressor: stored ones, new ones and test ones.
 #
 # > **Not the protocol.** Such a buffer holds far more than the 1,000 images that the papers allow, so these scores
-# > cannot be compared with theirs. Nor is the control perfect. It replays more images in each step than the ensemble,
+# > cannot be compared with theirs. Nor is the control perfect. It alone compresses its buffer. It also replays more images in each step than the ensemble,
 # > which we count below, and averages its answers for an image and its mirror image.
 #
 # ## The frontier in bytes
@@ -185,8 +189,6 @@ def recorded(data):
 def winner(cells, cost, budget):
     return max((c for c in cells if cost(c) <= budget), key=mean, default=None)
 
-
-assert winner(recorded("cifar10"), megabytes, 32).method == "er-plus"
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -251,34 +253,41 @@ slider(
 #   On CIFAR-10 the network does nearly all the work. On CIFAR-100 the blend is almost five points above the better of the two.
 # - **The papers' methods and plain `er` are never near the frontier.**
 #
-# So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 16 because the buffer was held small.
-# Free the buffer, and images or features are the better buy. The case is weaker on CIFAR-100, where both ensembles do touch the
+# So **at none of the slider's budgets does the winner have a frozen expert.** Experts helped in chapter 16, where the buffer was held small.
+# Among these runs, a larger buffer or more features is the better buy. The case is weaker on CIFAR-100, where both ensembles do touch the
 # frontier between those budgets. The large one is two points above a `patch-lda` of half its size.
 #
 # Most of these points have one seed, so ignore gaps of under a point. And a frontier knows only what was run: we did not try
-# experts beside a buffer of every image. The manual lists [all the runs](../book/reference/results.md#budgets).
+# experts beside a compressed buffer, or beside a buffer of every image. The manual lists [all the runs](../book/reference/results.md#budgets).
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
 # @title Checks of the claims above
-largest = Cell("patch-plus", "cifar10")
-assert mean(fair) > mean(largest) - 0.5 and megabytes(largest) > 10 * megabytes(fair)
-ten, hundred = (
-    [winner(cells, megabytes, budget) for budget in BUDGETS] for cells in DATA.values()
-)
-assert [cell.method for cell in ten[:4]] == ["patch-lda"] + 3 * ["er-plus"]
-assert [cell.method for cell in hundred[:4]] == 4 * ["patch-lda"]
-assert all(mean(cell, "experts") == 1 for cell in ten + hundred)
-assert mean(ten[-1]) - mean(ten[-1], "vote_accuracy") < 0.5
-alone = max(mean(hundred[-1], f"{part}_accuracy") for part in ("vote", "selector"))
-assert 4.5 < mean(hundred[-1]) - alone < 5
-small, big = (Cell("patch-plus", "cifar100", s) for s in ({"size": "small"}, {}))
-for cell in (small, big):
-    assert mean(winner(DATA["cifar100"], megabytes, megabytes(cell))) == mean(cell)
-assert 2 < mean(big) - mean(Cell("patch-lda", "cifar100")) < 2.5
-for cells in DATA.values():
-    for cell in cells:
-        if cell.method in ("er", *PAPERS):
-            assert mean(winner(cells, megabytes, megabytes(cell))) > mean(cell) + 10
+with claim("er-plus in 32 MB matches the largest ensemble"):
+    largest = Cell("patch-plus", "cifar10")
+    assert mean(fair) > mean(largest) - 0.5 and megabytes(largest) > 10 * megabytes(
+        fair
+    )
+with claim("the winners are those named above, and none has a frozen expert"):
+    ten, hundred = (
+        [winner(cells, megabytes, budget) for budget in BUDGETS]
+        for cells in DATA.values()
+    )
+    assert [cell.method for cell in ten[:4]] == ["patch-lda"] + 3 * ["er-plus"]
+    assert [cell.method for cell in hundred[:4]] == 4 * ["patch-lda"]
+    assert all(mean(cell, "experts") == 1 for cell in ten + hundred)
+    assert mean(ten[-1]) - mean(ten[-1], "vote_accuracy") < 0.5
+    alone = max(mean(hundred[-1], f"{part}_accuracy") for part in ("vote", "selector"))
+    assert 4.5 < mean(hundred[-1]) - alone < 5
+with claim("on CIFAR-100, both ensembles touch the frontier"):
+    small, big = (Cell("patch-plus", "cifar100", s) for s in ({"size": "small"}, {}))
+    for cell in (small, big):
+        assert mean(winner(DATA["cifar100"], megabytes, megabytes(cell))) == mean(cell)
+    assert 2 < mean(big) - mean(Cell("patch-lda", "cifar100")) < 2.5
+with claim("the papers' methods and plain replay are never near the frontier"):
+    for cells in DATA.values():
+        for cell in cells:
+            if cell.method in ("er", *PAPERS):
+                assert mean(winner(cells, megabytes, megabytes(cell))) > mean(cell) + 10
 
 # %% [markdown]
 # ## Count the arithmetic
@@ -297,7 +306,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 with FlopCounterMode(display=False) as counter:
     torch.ones(3, 4) @ torch.ones(4, 5)
-assert counter.get_total_flops() == 2 * 3 * 4 * 5
+with claim("a product of matrices takes 2abc FLOPs"):
+    assert counter.get_total_flops() == 2 * 3 * 4 * 5
 
 x, y = torch.randint(256, (60, 3, 32, 32), dtype=torch.uint8), torch.arange(60) % 10
 flops = {}
@@ -308,8 +318,10 @@ for method in ("er", "mir"):
         learner.observe(x[:10], y[:10])
     flops[method] = 5000 * counter.get_total_flops()  # CIFAR-10 is 5,000 batches
     print(f"{method}: {flops[method] / 1e12:.0f} TFLOPs")
-    assert learner.updates == 1
-assert flops["mir"] > 3 * flops["er"]
+    with claim("each method makes one update for a batch"):
+        assert learner.updates == 1
+with claim("mir does over three times the work of er"):
+    assert flops["mir"] > 3 * flops["er"]
 
 # %% [markdown]
 # A TFLOP is $10^{12}$ of them. With the same number of updates, `mir` does over three times the work. We have
@@ -325,8 +337,9 @@ def teraflops(cell):
     return COUNTS.get(f"{cell.data}/{cell.path(0).name}")
 
 
-for method, count in flops.items():
-    assert abs(teraflops(Cell(method, "cifar10")) * 1e12 / count - 1) < 0.01
+with claim("our counts are the recorded ones"):
+    for method, count in flops.items():
+        assert abs(teraflops(Cell(method, "cifar10")) * 1e12 / count - 1) < 0.01
 
 COUNTED = {name: list(filter(teraflops, cells)) for name, cells in DATA.items()}
 slider(
@@ -338,16 +351,16 @@ slider(
     alt="Accuracy against arithmetic. Patch-LDA forms the whole cheap end of the frontier. "
     "Methods that train a network overtake it only at several times the cost.",
 )
-for cells in COUNTED.values():
-    assert {winner(cells, teraflops, b).method for b in (1, 3, 15)} == {"patch-lda"}
-    for cell in cells:
-        if cell.method in ("er", *PAPERS):
-            assert mean(winner(cells, teraflops, teraflops(cell))) > mean(cell) + 5
+with claim("patch-lda owns the cheap end, and the papers' methods are far below it"):
+    for cells in COUNTED.values():
+        assert {winner(cells, teraflops, b).method for b in (1, 3, 15)} == {"patch-lda"}
+        for cell in cells:
+            if cell.method in ("er", *PAPERS):
+                assert mean(winner(cells, teraflops, teraflops(cell))) > mean(cell) + 5
 large = Cell("patch-lda", "cifar10")
-assert (
-    4.5 < teraflops(fair) / teraflops(large) < 6.5
-    and 3.3 < mean(fair) - mean(large) < 4.7
-)
+with claim("er-plus spends five times the arithmetic to gain four points"):
+    assert 4.5 < teraflops(fair) / teraflops(large) < 6.5
+    assert 3.3 < mean(fair) - mean(large) < 4.7
 
 # %% [markdown]
 # The ranking changes. `patch-lda` looks at each image once and has no backward pass, so it owns the cheap end. On CIFAR-10,
@@ -375,7 +388,8 @@ bars = ax.barh(list(left), list(left.values()), color=["#777777"] * 2 + ["#0072B
 ax.bar_label(bars, fmt="%.0f", padding=3)
 ax.set(xlabel="accuracy on Split CIFAR-10 (%)", xlim=(0, 100))
 ax.invert_yaxis()
-assert max(list(left.values())[:2]) < 22 and max(left, key=left.get) == "patch-lda"
+with claim("without images the networks fail, and patch-lda wins"):
+    assert max(list(left.values())[:2]) < 22 and max(left, key=left.get) == "patch-lda"
 show(
     fig,
     alt="With no stored images, both kinds of network score under 20%. LDA scores about 50% "
@@ -390,7 +404,8 @@ show(
 #
 # ## Summary
 #
-# - A control must have everything that the method has, except the idea on trial. Against such controls, our experts do not pay for their bytes on CIFAR-10, and pay little on CIFAR-100.
+# - A control must have everything that the method has, except the idea on trial. Plain replay is no control for an ensemble.
+# - On CIFAR-10, replay with the same training and a compressed buffer beats our ensemble in fewer bytes. On CIFAR-100, the ensembles gain a little for their bytes.
 # - Count the whole state, and count FLOPs in place of updates or seconds.
 # - There is no best method, only a frontier. If arithmetic is scarce, classes have few images or none may be kept, use fixed features and LDA. Otherwise
 #   store many images, compressed, and train a network well.
@@ -401,17 +416,17 @@ show(
 # %% [markdown]
 # **Question 1.** A new method beats plain replay with the same buffer. What should you ask first?
 #
-# <details class="choice"><summary>Was it run with more seeds?</summary>
+# <details class="choice"><summary>Were its training and bytes equal?</summary>
+#
+# **Right.** Here the same training, and a compressed buffer, turned a gain of fourteen points into a loss.
+#
+# </details>
+# <details class="choice"><summary>Was it run with enough random seeds?</summary>
 #
 # **No.** More seeds would only measure the same unfair gap more precisely.
 #
 # </details>
-# <details class="choice"><summary>Did replay get the same network, training and bytes?</summary>
-#
-# **Right.** Here that turned a gain of fourteen points into a loss.
-#
-# </details>
-# <details class="choice"><summary>Would more experts do even better?</summary>
+# <details class="choice"><summary>Would more experts do better?</summary>
 #
 # **No.** We do not yet know that the experts did anything.
 #
@@ -425,21 +440,21 @@ show(
 # **No.** `mir` and `er` do not, on any machine.
 #
 # </details>
+# <details class="choice"><summary>Not always, on any machine.</summary>
+#
+# **Right.** An update may have any number of images, and any amount of work before it.
+#
+# </details>
 # <details class="choice"><summary>Yes, if their networks match.</summary>
 #
 # **No.** `mir` has the network of `er`, and does three times the arithmetic.
-#
-# </details>
-# <details class="choice"><summary>Not necessarily.</summary>
-#
-# **Right.** An update may have any number of images, and any amount of work before it.
 #
 # </details>
 
 # %% [markdown]
 # **Question 3.** Why does er-plus compress new images too?
 #
-# <details class="choice"><summary>So that blemishes do not betray the old classes.</summary>
+# <details class="choice"><summary>To hide which classes are old.</summary>
 #
 # **Right.** Otherwise the network could sort old from new without looking at the subject.
 #

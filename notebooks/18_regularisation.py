@@ -57,6 +57,7 @@ careful = tfcl.run("online-ewc", data, eval_every=8, progress=False)
 # @title Code for the figure
 from IPython.display import Markdown, display
 
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import (
     plots,
@@ -77,7 +78,8 @@ show(
     alt="Ten ribbons, one for each digit's accuracy over time. Each pair is learnt in its own "
     "task, and lost soon after the next one begins.",
 )
-assert careful.accuracy < 27
+with claim("EWC ends with only the last two digits"):
+    assert careful.accuracy < 27
 
 # %% [markdown]
 # It ends with the last two digits, as plain fine-tuning did in [chapter 1](01_forgetting.ipynb).
@@ -135,7 +137,8 @@ split = tfcl.split_stream(data.validation(), seed=0).to(ewc.device)
 x, y = split[0]
 ewc.observe(x, y)
 exact = fisher(ewc.network, x)  # (89610,)
-assert (flat(ewc.importance) - exact).norm() < 0.2 * exact.norm()
+with claim("the package's estimate is near the exact Fisher information"):
+    assert (flat(ewc.importance) - exact).norm() < 0.2 * exact.norm()
 
 # %% [markdown]
 # ### SI: which weights did the work?
@@ -161,21 +164,27 @@ for batch in range(50):  # up to the first consolidation
     si.observe(x, y)
 anchor = flat(network.parameters()).detach()
 importance = credit / ((anchor - start) ** 2 + 0.1)  # Eq. (18.3)
-assert torch.allclose(flat(si.importance), importance, rtol=1e-2, atol=1e-6)
+with claim("Eq. (18.3) gives the package's importances"):
+    assert torch.allclose(flat(si.importance), importance, rtol=1e-2, atol=1e-6)
 
 # %% [markdown]
 # Now the springs act. Each step goes down the slope of Eq. (18.1), with the spring's force taken at
 # the point where the step lands.
 
 # %%
-for batch in range(50, 99):
+tied = copy.deepcopy(si)
+network, misses = tied.network, []
+for batch in range(si.batches, 99):  # up to the second consolidation
     x, y = split[batch]
     before = flat(network.parameters()).detach()
     g = slope(network, F.cross_entropy(network(x.float() / 255), y))
-    si.observe(x, y)
+    tied.observe(x, y)
     after = flat(network.parameters()).detach()
-    force = si.settings.strength * importance * (after - anchor)  # from Eq. (18.1)
-    assert torch.allclose(after, before - 0.05 * (g + force), atol=1e-4)
+    force = tied.settings.strength * importance * (after - anchor)  # from Eq. (18.1)
+    misses.append((after - (before - 0.05 * (g + force))).abs().max())
+
+with claim("the package's steps follow Eq. (18.1)"):
+    assert torch.stack(misses).max() < 1e-4
 
 
 # %% [markdown]
@@ -218,7 +227,8 @@ z, taught = network(x.float() / 255), teacher(x.float() / 255).detach()  # (10, 
 loss = F.cross_entropy(z, y) + distillation(z[:, :2], taught[:, :2])  # Eq. (18.4)
 expected = flat(network.parameters()) - 0.05 * slope(network, loss)
 lwf.observe(x, y)
-assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
+with claim("the package's step follows Eq. (18.4)"):
+    assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
 
 # %% [markdown]
 # A teacher that is appointed in the middle of a task has half forgotten the task before. So `lwf` is
@@ -250,16 +260,14 @@ def watch(method, stream, every=10, **settings):
     return learner, history
 
 
-strengths, streams = [0, 100, 100_000], {"rotated": rotated, "split": split}
+strengths = [0, 100, 100_000]
+streams = {"rotated": rotated, "split": split}
 runs = {
     (name, strength): watch("online-ewc", stream, 32, strength=strength)
     for name, stream in streams.items()
     for strength in strengths
 }
 final = {key: history[len(split)].mean() for key, (_, history) in runs.items()}
-assert final["rotated", 100] > final["rotated", 0] + 4
-assert final["rotated", 100] > final["rotated", 100_000] + 4
-assert final["split", 100] < 26 and final["split", 100_000] < 55
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -282,10 +290,17 @@ def draw_strength(strength):
 slider(
     draw_strength,
     controls={"strength": strengths},
-    start={"strength": 100},
+    start={"strength": strengths[1]},
     alt="Each task's accuracy under EWC. On the rotated stream, stiffer springs keep more and "
     "learn less. On the split stream, no strength gives a good score on all tasks.",
 )
+with claim(
+    "moderate springs are best on the rotated stream, and none mends the split one"
+):
+    none, moderate, stiff = strengths
+    assert final["rotated", moderate] > final["rotated", none] + 4
+    assert final["rotated", moderate] > final["rotated", stiff] + 4
+    assert final["split", moderate] < 26 and final["split", stiff] < 55
 
 # %% [markdown]
 # On the rotated stream $\lambda$ is a real dial. With no springs the network serves the latest angle.
@@ -299,6 +314,8 @@ slider(
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
+from scipy.stats import ttest_rel
+
 from tfcl_lite.results.report import commands, markdown, score
 
 REGULARISERS = ("online-ewc", "si", "lwf")
@@ -327,19 +344,32 @@ def show_records(data_name, kind):
 
 
 turned = show_records("mnist-5k", "rotated")
-assert all(turned[name] > turned["finetune"] + 10 for name in REGULARISERS)
-assert turned["er"] > max(turned[name] for name in REGULARISERS)
-assert turned["der++"] > turned["er"]
+with claim("each regulariser gains ten points, and replay and DER++ have higher means"):
+    assert all(turned[name] > turned["finetune"] + 10 for name in REGULARISERS)
+    assert turned["er"] > max(turned[name] for name in REGULARISERS)
+    assert turned["der++"] > turned["er"]
+with claim("three seeds can rank replay against LwF, but not against EWC, SI or DER++"):
+    seeds = {
+        name: [r.accuracy for r in Cell(name, "mnist-5k", stream="rotated").records()]
+        for name in turned
+    }
+    for name in (*REGULARISERS, "der++"):
+        low, high = ttest_rel(seeds["er"], seeds[name]).confidence_interval()
+        assert (low < 0 < high) == (name != "lwf")
 
 permuted = {
     name: mean(Cell(name, "mnist-5k", stream="permuted"))
     for name in ("finetune", "online-ewc", "si")
 }
-assert max(permuted, key=permuted.get) == "finetune"
+with claim("on the permuted stream, EWC and SI are below fine-tuning"):
+    assert max(permuted, key=permuted.get) == "finetune"
 
 # %% [markdown]
-# Each regulariser gains ten points or more over fine-tuning, with no stored image, though replay with 200 images
-# beats them all. But a strength has to suit its stream, which a learner cannot see in advance. On the `permuted` stream, where fine-tuning
+# Each regulariser gains ten points or more over fine-tuning, with no stored image. Replay with 200 images
+# has a higher mean than any of them, but three seeds can rank it only above LwF. For its differences from EWC, SI and
+# DER++, the 95% intervals, paired by seed, include zero.
+#
+# A strength also has to suit its stream, which a learner cannot see in advance. On the `permuted` stream, where fine-tuning
 # forgets little, the same springs leave EWC and SI *below* it.
 #
 # ## Why they fail when classes arrive in turn
@@ -348,7 +378,7 @@ assert max(permuted, key=permuted.get) == "finetune"
 # ten digits, as always. Then, as a diagnostic, we tell it which pair the image comes from.
 
 # %%
-learners = {"online-ewc": runs["split", 100][0]}
+learners = {"online-ewc": runs["split", strengths[1]][0]}
 learners |= {name: watch(name, split, every=1000)[0] for name in ("si", "lwf")}
 x, y = split.data.x_test, split.data.y_test
 other_pairs = torch.arange(10, device=y.device) // 2 != y[:, None] // 2  # (images, 10)
@@ -359,7 +389,6 @@ for name, learner in learners.items():
     told = z.masked_fill(other_pairs, -torch.inf)
     among_ten[name] = 100 * (z.argmax(dim=1) == y).float().mean().item()
     within_pair[name] = 100 * (told.argmax(dim=1) == y).float().mean().item()
-    assert within_pair[name] > 90 and among_ten[name] < 30
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -368,10 +397,12 @@ for shift, label, scores in (
     (-0.2, "among ten", among_ten),
     (0.2, "told the pair (diagnostic)", within_pair),
 ):
-    bars = left.bar([k + shift for k in range(3)], scores.values(), 0.4, label=label)
+    bars = left.bar(
+        [k + shift for k in range(len(scores))], scores.values(), 0.4, label=label
+    )
     left.bar_label(bars, fmt="%.0f")
 left.set(ylabel="accuracy (%)", ylim=(0, 110))
-left.set_xticks(range(3), list(learners))
+left.set_xticks(range(len(learners)), list(learners))
 by_digit = torch.stack([z[y == digit].mean(dim=0) for digit in range(10)])
 image = right.imshow(to_numpy(by_digit), aspect="auto")
 right.set(title="LwF's mean logits", xlabel="output", ylabel="true digit")
@@ -383,6 +414,8 @@ show(
     alt="Left: each regulariser scores about 20% among ten digits, and over 90% when told the "
     "pair. Right: for every digit, LwF's largest logit is that of 8 or 9.",
 )
+with claim("each fails among ten digits, and is over 90% right when told the pair"):
+    assert all(within_pair[name] > 90 and among_ten[name] < 30 for name in learners)
 
 # %% [markdown]
 # They can still tell a 0 from a 1. What they cannot do is tell a 0 from an 8, and that is not something
@@ -398,15 +431,18 @@ show(
 
 # %%
 old = z[:, :8]  # LwF's logits for the first eight digits
-assert torch.isclose(distillation(old - 20, old), distillation(old, old))
+with claim("LwF does not notice when all the old logits fall together"):
+    assert torch.isclose(distillation(old - 20, old), distillation(old, old))
 
 young = tfcl.make("finetune", data.spec, settings=NARROW)
 for batch in range(split.boundaries[0]):  # the 0s and 1s
     young.observe(*split[batch])
 x = torch.cat([split[batch][0] for batch in range(3)])
-by_output = fisher(young.network, x)[-1010:-10].view(10, 100).sum(dim=1)  # last layer
+last_layer = fisher(young.network, x)[-10 * NARROW["width"] - 10 : -10]  # no biases
+by_output = last_layer.view(10, -1).sum(dim=1)
 print("Fisher information of each output:", to_numpy(by_output).round(2))
-assert by_output[:2].mean() > 3 * by_output[2:].mean()
+with claim("the unseen outputs have weak springs"):
+    assert by_output[:2].mean() > 3 * by_output[2:].mean()
 
 # %% [markdown]
 # The eight unseen outputs are nearly free. When only the domain changes, every batch sets all ten classes against each other. There is then no
@@ -441,7 +477,8 @@ loss = (  # Eq. (18.5), with α = β = 1
 )
 expected = flat(network.parameters()) - 0.05 * slope(network, loss / 2)
 der.observe(x, y)
-assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
+with claim("the package's step follows Eq. (18.5)"):
+    assert torch.allclose(flat(network.parameters()), expected, atol=1e-5)
 
 # %% [markdown]
 # Unlike LwF's term, this one notices when all the old logits sink together.
@@ -469,9 +506,12 @@ quoted = {
 }
 costs = ["state_bytes", "cpu_seconds"]
 display(Markdown(table(cells, costs, {"Quoted (%)": quoted})))
-for name, figure in quoted.items():
-    assert abs(mean(cells[name]) - float(figure.split()[0])) < 3
-assert mean(cells["der++"]) > mean(cells["er"])
+with claim(
+    "each is within three points of its quoted figure, and DER++ is above replay"
+):
+    for name, figure in quoted.items():
+        assert abs(mean(cells[name]) - float(figure.split()[0])) < 3
+    assert mean(cells["der++"]) > mean(cells["er"])
 
 # %% [markdown]
 # Each is within three points of its quoted figure. Note the bytes: to do without images, EWC and SI
@@ -487,20 +527,18 @@ two = make_stream("rotated", data.validation(), tasks=2, degrees=80).to(ewc.devi
 upright = two.test_tasks == 0
 x, y = two.data.x_test[upright], two.data.y_test[upright]
 joint = tfcl.make("finetune", data.spec, settings=NARROW | {"learning_rate": 0.2})
-generator, kept = torch.Generator().manual_seed(0), []
-for step in range(400):
-    pool = two.order[two.tasks == 0] if step < 300 else two.order
+generator, kept = torch.Generator().manual_seed(0), {}
+for step in range(-299, 101):  # the turned digits join at step 1
+    pool = two.order[two.tasks == 0] if step < 1 else two.order
     rows = pool[torch.randint(len(pool), (128,), generator=generator)]
     joint.observe(two.data.x_train[rows], two.data.y_train[rows])
-    if step >= 280:
-        kept.append(100 * (joint.predict(x) == y).float().mean().item())
-dip = min(kept[20:30])  # in the first ten batches after the change
-assert dip < kept[19] - 10 and dip < sum(kept[-20:]) / 20 - 6
+    if step > -20:
+        kept[step] = 100 * (joint.predict(x) == y).float().mean().item()
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 2.8))
-ax.plot(range(-19, 101), kept, color=task_colour(0), marker=".", markersize=4)
+ax.plot(list(kept), list(kept.values()), color=task_colour(0), marker=".", markersize=4)
 ax.axvline(0, color="#BBBBBB", linewidth=0.8, zorder=0)
 ax.set(xlabel="batches since the turned digits joined", ylabel="accuracy (%)")
 ax.set_title("Upright digits, with every old image still in training")
@@ -509,6 +547,9 @@ show(
     alt="Accuracy on upright digits is steady near 90%. It plunges as soon as turned digits join "
     "the batches, and climbs most of the way back within about ten batches.",
 )
+with claim("the old task plunges, and then climbs most of the way back"):
+    dip = min(kept[step] for step in range(1, 11))
+    assert dip < kept[0] - 10 and dip < sum(list(kept.values())[-20:]) / 20 - 6
 
 # %% [markdown]
 # The old task plunges, and then climbs most of the way back. De Lange and others (2023) call this the
@@ -525,20 +566,21 @@ close_up = {
 }
 # For each method, (400 moments, 5 tasks): row t is the accuracy after t + 1 batches.
 by_task = {
-    name: torch.tensor(record.class_accuracy).view(400, 5, 2).mean(dim=2)
+    name: torch.tensor(record.class_accuracy).view(-1, 5, 2).mean(dim=2)
     for name, record in close_up.items()
 }
+steps = torch.tensor(close_up["er"].eval_steps)  # the batches seen at each row
+ends = [int((steps <= 80 * k).sum()) - 1 for k in range(1, 6)]  # each task's last row
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, axes = subplots(2, 1, figsize=(6.4, 4.6), sharex=True)
 for ax, (name, a) in zip(axes, by_task.items(), strict=True):
     for task in range(5):
-        batches, colour = range(80 * task + 80, 401), task_colour(task)
-        curve = to_numpy(a[80 * task + 79 :, task])
-        label = f"{2 * task}, {2 * task + 1}"
-        ax.plot(batches, curve, color=colour, linewidth=1, label=label)
-        ax.plot(batches[::80], curve[::80], "o", color=colour, markersize=6)
+        label, colour = f"{2 * task}, {2 * task + 1}", task_colour(task)
+        since, dots = slice(ends[task], None), ends[task:]
+        ax.plot(steps[since], a[since, task], color=colour, linewidth=1, label=label)
+        ax.plot(steps[dots], a[dots, task], "o", color=colour, markersize=6)
     ax.set(title=name, ylim=(-3, 105), ylabel="accuracy (%)")
 axes[1].set_xlabel("batches seen (dots: the ends of tasks)")
 fig.legend(*ax.get_legend_handles_labels(), title="digits", loc="outside right")
@@ -566,17 +608,19 @@ show(
 # $$
 
 # %%
-ends = [79, 159, 239, 319, 399]  # the rows at which the tasks end
 for name, a in by_task.items():
     backward = sum(a[-1, k] - a[ends[k], k] for k in range(4)) / 4  # Eq. (18.6)
     worst = (a[-1, 4] + sum(a[ends[k] + 1 :, k].min() for k in range(4))) / 5  # (18.7)
     coarse = (a[-1, 4] + sum(a[ends[k + 1 :], k].min() for k in range(4))) / 5
     print(f"{name}: final {a[-1].mean():.0f}%, backward transfer {backward:.0f} points")
     print(f"  worst case {worst:.0f}%, or {coarse:.0f}% if scored only as tasks end")
-    assert abs(backward - close_up[name].backward_transfer) < 0.1
-    assert abs(worst - close_up[name].worst_case_accuracy) < 0.1
-    assert worst < coarse - 5
-assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accuracy
+    with claim("our two scores are the record's"):
+        assert abs(backward - close_up[name].backward_transfer) < 0.1
+        assert abs(worst - close_up[name].worst_case_accuracy) < 0.1
+    with claim("scoring only as tasks end misses the worst"):
+        assert worst < coarse - 5
+with claim("DER++ has shallower dips"):
+    assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accuracy
 
 
 # %% [markdown]
@@ -590,7 +634,7 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 #   the strength must suit the stream.
 # - When classes arrive in turn they keep the distinctions within each task, and never learn those
 #   between tasks. The score is that of fine-tuning.
-# - DER++ distils on stored images. It needs no boundaries, and beats plain replay on split and rotated digits.
+# - DER++ distils on stored images. It needs no boundaries, and has a higher mean than plain replay on split and rotated digits.
 # - Even replay forgets sharply for a while after a change. Only frequent scoring shows it.
 
 # %% [markdown]
@@ -599,14 +643,9 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 # %% [markdown]
 # **Question 1.** EWC protects important weights, yet scores about 20% on split digits. Why?
 #
-# <details class="choice"><summary>Its springs are too weak.</summary>
+# <details class="choice"><summary>Its springs are far too weak to hold.</summary>
 #
 # **No.** Far stiffer ones keep the early tasks only by not learning the late ones.
-#
-# </details>
-# <details class="choice"><summary>It never compares classes of different tasks.</summary>
-#
-# **Right.** Told the pair, it is over 90% right. No batch ever held both a 0 and an 8.
 #
 # </details>
 # <details class="choice"><summary>The old digits are erased.</summary>
@@ -614,15 +653,15 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 # **No.** It can still tell a 0 from a 1.
 #
 # </details>
+# <details class="choice"><summary>It never compares across tasks.</summary>
+#
+# **Right.** Told the pair, it is over 90% right. No batch ever held both a 0 and an 8.
+#
+# </details>
 
 # %% [markdown]
 # **Question 2.** On which stream should a regulariser help most?
 #
-# <details class="choice"><summary>The same labels, with changing images.</summary>
-#
-# **Right.** Every batch compares all the classes, so there is only old knowledge to protect.
-#
-# </details>
 # <details class="choice"><summary>New classes in every task.</summary>
 #
 # **No.** That needs comparisons that no spring can supply.
@@ -633,10 +672,20 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 # **No.** Nothing is forgotten there, so a spring can only slow the learning.
 #
 # </details>
+# <details class="choice"><summary>The same labels, with changing images.</summary>
+#
+# **Right.** Every batch compares all the classes, so there is only old knowledge to protect.
+#
+# </details>
 
 # %% [markdown]
 # **Question 3.** An old task scores well whenever a task ends. Was it safe in between?
 #
+# <details class="choice"><summary>Only frequent scoring can tell.</summary>
+#
+# **Right.** Worst-case accuracy knows only the moments at which we looked.
+#
+# </details>
 # <details class="choice"><summary>Yes, forgetting is gradual.</summary>
 #
 # **No.** It can plunge in a few batches, and recover.
@@ -645,11 +694,6 @@ assert close_up["der++"].worst_case_accuracy > close_up["er"].worst_case_accurac
 # <details class="choice"><summary>Yes, if every old image is replayed.</summary>
 #
 # **No.** The stability gap appears even then.
-#
-# </details>
-# <details class="choice"><summary>Only frequent scoring can tell.</summary>
-#
-# **Right.** Worst-case accuracy knows only the moments at which we looked.
 #
 # </details>
 

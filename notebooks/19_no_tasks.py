@@ -16,7 +16,7 @@
 #
 # **You will be able to** build streams that have no tasks, say what can be measured on them, and detect slow change.
 #
-# **You need** chapters [2](02_streams.ipynb) and 14. New words are in the [glossary](../book/reference/glossary.md).
+# **You need** chapters [2](02_streams.ipynb) and [15](15_beyond.ipynb). New words are in the [glossary](../book/reference/glossary.md).
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -52,6 +52,7 @@ import torch.nn.functional as F
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.figures import plots, show, slider, subplots, task_colour, use_style
@@ -64,7 +65,6 @@ routed = {"expert_weight": 1.0}  # the selector picks an expert, which answers a
 before = tfcl.run(
     "sedem-plus", data, 0, routed, "gaussian", eval_every=40, progress=False
 )
-assert before.experts == 1 and before.accuracy < 45
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -73,6 +73,8 @@ show(
     alt="The evidence of change stays below its threshold from start to end. No expert is "
     "added, and accuracy on the classes met so far sinks to about 30%.",
 )
+with claim("the rule never fires, and the one expert forgets"):
+    assert before.experts == 1 and before.accuracy < 45
 
 
 # %% [markdown]
@@ -109,7 +111,8 @@ ours = data.y_train[times.argsort()]  # (4000,) the labels, in order of arrival
 
 # The random draws differ from the package's, so compare the mixtures.
 gaussian = make_stream("gaussian", data)
-assert torch.allclose(mixture(ours), mixture(labels_of(gaussian)), atol=0.1)
+with claim("our stream mixes the classes as the package's does"):
+    assert torch.allclose(mixture(ours), mixture(labels_of(gaussian)), atol=0.1)
 print(gaussian)
 
 
@@ -183,7 +186,8 @@ slider(
 # hand over the answer. A record leaves out what its stream does not define.
 
 # %%
-assert before.forgetting is None and before.true_task_accuracy is None
+with claim("a Gaussian schedule defines neither measure"):
+    assert before.forgetting is None and before.true_task_accuracy is None
 
 # %% [markdown]
 # ## Rare classes
@@ -200,7 +204,8 @@ assert before.forgetting is None and before.true_task_accuracy is None
 # %%
 kept = 10 ** (-torch.arange(10) / 9)  # Eq. (19.2), with ρ = 10
 counts = labels_of(make_stream("imbalanced", data, imbalance=10)).bincount()
-assert torch.equal(counts.sort(descending=True).values, (400 * kept).round().long())
+with claim("Eq. (19.2) gives the package's counts"):
+    assert torch.equal(counts.sort(descending=True).values, (400 * kept).round().long())
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -215,7 +220,8 @@ rare = {
     )
     for rho in (1, 10, 100)
 }
-assert rare[1].accuracy > rare[100].accuracy + 15
+with claim("a long tail costs replay over fifteen points"):
+    assert rare[1].accuracy > rare[100].accuracy + 15
 
 
 def draw_rare(rho):
@@ -270,7 +276,7 @@ for _ in range(19):
     run.step()
 reference = copy.deepcopy(learner)  # as the batch with the 200th image arrives
 
-while S < 18:
+while S < 18 and not run.done:
     x, y = run.stream[learner.batches]
     with torch.no_grad():
         logits = reference.logits(x, expert=0)  # (10, 10)
@@ -278,14 +284,15 @@ while S < 18:
     if len(record) < 100:
         record += losses.tolist()
     else:
-        h = int(((logits.argmax(dim=1) != y) & (losses > sorted(record)[90])).sum())
+        q = sorted(record)[int(0.9 * len(record))]
+        h = int(((logits.argmax(dim=1) != y) & (losses > q)).sum())
         gain = h * math.log(0.5 / 0.1) + (10 - h) * math.log(0.5 / 0.9)
         S = max(0, S + gain)  # Eq. (19.3)
     run.step()
 
 alarm, after = learner.batches - 1, run.finish()
-assert abs(after.births[0] - alarm) <= 2  # the package may hold a doubtful batch back
-assert after.experts >= 5 and after.accuracy > before.accuracy + 40
+with claim("the package raises its first alarm when we do"):
+    assert abs(after.births[0] - alarm) <= 2  # it may hold a doubtful batch back
 print(plots.outcome(after))
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -295,6 +302,8 @@ show(
     alt="On the same stream, the reference model's evidence climbs to the threshold again and again, "
     "and an expert is added each time. Accuracy ends at about 90%.",
 )
+with claim("with a reference model it grows, and gains over forty points"):
+    assert after.experts >= 5 and after.accuracy > before.accuracy + 40
 
 # %% [markdown]
 # Each climb is a reference model falling behind the stream. No number of experts is right here, since there
@@ -311,12 +320,13 @@ rows = {
     if c.data == "mnist-5k" and c.settings
 }
 display(Markdown(table(rows, ["submodels", "selector_accuracy", "state_bytes"])))
-assert abs(mean(rows["gaussian: surprise"]) - mean(rows["gaussian: never"])) < 1
-assert mean(rows["si-blurry: drift"]) > mean(rows["si-blurry: surprise"])
-for many in STUDIES["no-tasks"]:
-    if many.settings.get("expansion") == "drift":
-        one = many.with_settings(expansion="never")
-        assert mean(one) + 20 < mean(many) < mean(many, "selector_accuracy")
+with claim("drift beats surprise and a single expert, but not the selector alone"):
+    assert abs(mean(rows["gaussian: surprise"]) - mean(rows["gaussian: never"])) < 1
+    assert mean(rows["si-blurry: drift"]) > mean(rows["si-blurry: surprise"])
+    for many in STUDIES["no-tasks"]:
+        if many.settings.get("expansion") == "drift":
+            one = many.with_settings(expansion="never")
+            assert mean(one) + 20 < mean(many) < mean(many, "selector_accuracy")
 
 # %% [markdown]
 # On the Gaussian schedule, `surprise` is no better than never growing. On Si-Blurry it does grow,
@@ -339,7 +349,8 @@ for many in STUDIES["no-tasks"]:
 permuted = make_stream("permuted", data)
 rotated = make_stream("rotated", data)
 plain, moved = permuted.data.x_test[:2000].flatten(1).split(1000)  # tasks 1 and 2
-assert torch.equal(plain.sort().values, moved.sort().values)  # the same ink, elsewhere
+with claim("a permuted image has the same ink, elsewhere"):
+    assert torch.equal(plain.sort().values, moved.sort().values)
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -376,10 +387,11 @@ rows = {
     for method in ("patch-lda", "sedem-plus")
 }
 display(Markdown(table(rows, ["selector_accuracy", "submodels", "state_bytes"])))
-for kind in ("permuted", "rotated"):
-    flat, grown = rows[f"{kind}: patch-lda"], rows[f"{kind}: sedem-plus"]
-    assert mean(grown) > mean(flat) + 1
-    assert abs(mean(grown) - mean(grown, "selector_accuracy")) < 0.5
+with claim("growing wins, and the selector has nearly all of the gain"):
+    for kind in ("permuted", "rotated"):
+        flat, grown = rows[f"{kind}: patch-lda"], rows[f"{kind}: sedem-plus"]
+        assert mean(grown) > mean(flat) + 1
+        assert abs(mean(grown) - mean(grown, "selector_accuracy")) < 0.5
 
 
 # %% [markdown]
@@ -408,14 +420,14 @@ for kind in ("permuted", "rotated"):
 # %% [markdown]
 # **Question 1.** Why does the surprise rule miss a slow change?
 #
-# <details class="choice"><summary>The expert learns each class as it creeps in.</summary>
-#
-# **Right.** The yardstick moves with the stream.
-#
-# </details>
-# <details class="choice"><summary>Slow change causes no forgetting.</summary>
+# <details class="choice"><summary>Slow change causes no forgetting at all.</summary>
 #
 # **No.** The single expert ends at about 30%. Slow change is easier to follow, and harder to notice.
+#
+# </details>
+# <details class="choice"><summary>The expert keeps up with it.</summary>
+#
+# **Right.** The yardstick moves with the stream.
 #
 # </details>
 # <details class="choice"><summary>The threshold has the wrong units.</summary>
@@ -432,31 +444,31 @@ for kind in ("permuted", "rotated"):
 # **No.** It learnt from only 200 images, and is thrown away.
 #
 # </details>
+# <details class="choice"><summary>The current expert.</summary>
+#
+# **Right.** It has learnt everything up to now, and has not yet had time to lose it.
+#
+# </details>
 # <details class="choice"><summary>Neither: the expert is reset.</summary>
 #
 # **No.** That would lose all that it has learnt.
-#
-# </details>
-# <details class="choice"><summary>The expert.</summary>
-#
-# **Right.** It has learnt everything up to now, and has not yet had time to lose it.
 #
 # </details>
 
 # %% [markdown]
 # **Question 3.** Why does growing beat patch-lda on rotated digits?
 #
+# <details class="choice"><summary>Each view gets its own mean.</summary>
+#
+# **Right.** The rule discovers the views, which no label reveals.
+#
+# </details>
 # <details class="choice"><summary>The experts learn better features.</summary>
 #
 # **No.** The selector alone has nearly all of the gain.
 #
 # </details>
-# <details class="choice"><summary>Each view of a digit gets its own mean.</summary>
-#
-# **Right.** The rule discovers the views, which no label reveals.
-#
-# </details>
-# <details class="choice"><summary>LDA forgets the early views.</summary>
+# <details class="choice"><summary>LDA forgets early views.</summary>
 #
 # **No.** Its sums forget nothing. They blur five views into one mean.
 #

@@ -1,5 +1,8 @@
 # ---
 # jupyter:
+#   accelerator: GPU
+#   colab:
+#     gpuType: T4
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
 #     language: python
@@ -9,8 +12,8 @@
 # %% [markdown]
 # # 20. Standing on a pretrained network
 #
-# Every learner so far began knowing nothing, and had to learn to see while the stream went by. Few
-# people work that way now. They download a network that has already seen millions of photographs,
+# Most learners in this book began knowing nothing, and had to learn to see while the stream went by. Few
+# people work that way now. As in [chapter 13](13_on_features.ipynb), they download a network that has already seen millions of photographs,
 # and freeze it. If its weights never change, is there anything left to forget?
 #
 # **You will be able to** choose a classifier for the features of a frozen network, of images or of text, and say what its score does not show.
@@ -20,7 +23,7 @@
 # Here are two recorded runs on CIFAR-100. Both read the same frozen network, and each puts one
 # linear layer on top.
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
+# %% cellView="form" jupyter={"source_hidden": true} tags=["setup", "gpu"]
 # @title Set-up: install tfcl_lite if it is missing
 import importlib.util
 import os
@@ -45,6 +48,13 @@ if importlib.util.find_spec("tfcl_lite") is None:
         raise OSError(f"Could not install {source}:\n{pip.stderr}")
     importlib.invalidate_caches()
 
+import torch
+
+if torch.cuda.is_available():
+    print("Device:", torch.cuda.get_device_name())
+else:
+    print("Device: CPU. For a GPU in Colab, choose Runtime, Change runtime type.")
+
 # %%
 from importlib.resources import files
 
@@ -54,6 +64,7 @@ import torch.nn.functional as F
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.data import Spec
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import plots, show, slider, subplots, use_style
@@ -66,11 +77,11 @@ from tfcl_lite.results.report import markdown
 
 use_style()
 torch.manual_seed(0)
+device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 PRETRAINED = {name: named("pretrained", data=name) for name in ("cifar10", "cifar100")}
 SHORT = {name: cells.pop("short stream") for name, cells in PRETRAINED.items()}
 ON_RESNET = PRETRAINED["cifar10"].pop("on ResNet-18")
 descent, sums = (PRETRAINED["cifar100"][name] for name in ("linear head", "LDA"))
-assert mean(descent) + 30 < mean(sums)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -81,6 +92,8 @@ show(
     alt="Accuracy on the classes met so far, over twenty tasks. The layer that is trained by "
     "gradient descent falls far below LDA, which ends near 80%.",
 )
+with claim("gradient descent ends over thirty points below LDA"):
+    assert mean(descent) + 30 < mean(sums)
 
 # %% [markdown]
 # There is. The last layer can forget all by itself: each step raises the scores of the classes that
@@ -115,7 +128,7 @@ names = strip.info["Title"].split()
 # %%
 NAME = "vit_small_patch14_dinov2.lvd142m"
 try:
-    backbone = Backbone(NAME, side=126)
+    backbone = Backbone(NAME, side=126, device=device)
 except OSError as error:
     backbone = None
     print("Equation (20.1) and the picture after it are left out.", error)
@@ -123,24 +136,27 @@ except OSError as error:
 if backbone:
     import timm
 
-    vit = timm.create_model(NAME, pretrained=True, img_size=126).eval()
+    side = backbone.side  # a whole number of patches
+    vit = timm.create_model(NAME, pretrained=True, img_size=side).eval().to(device)
     colour, spread = (torch.tensor(vit.pretrained_cfg[k]) for k in ("mean", "std"))
-    x = F.interpolate(photos / 255, size=126, mode="bicubic", antialias=True)
+    x = F.interpolate(photos / 255, size=side, mode="bicubic", antialias=True)
     x = (x.clamp(0, 1) - colour[:, None, None]) / spread[:, None, None]
     with torch.no_grad():
-        t = vit.forward_features(x)  # (20, 1 + 81, 384)
+        t = vit.forward_features(x.to(device))  # (20, 1 + 81, 384)
     z = torch.cat([t[:, 0], t[:, 1:].mean(dim=1)], dim=1)  # Eq. (20.1): (20, 768)
-    assert torch.allclose(z, backbone(photos), atol=1e-2)
+    with claim("Eq. (20.1) gives the package's features"):
+        assert torch.allclose(z, backbone(photos), atol=1e-2)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 if backbone:
     rows, right = {"a photograph": torch.arange(20)}, {}
-    for space, points in (("pixels", photos.flatten(1).float()), ("features", z)):
-        nearest = torch.cdist(points, points).fill_diagonal_(torch.inf).argmin(dim=1)
-        right[space] = sum(names[i] == names[j] for i, j in enumerate(nearest))
-        rows[f"nearest in {space}: {right[space]} of 20 in its class"] = nearest
-    assert right["features"] >= right["pixels"] + 6
+    for space, points in (("pixels", photos.flatten(1).float()), ("features", z.cpu())):
+        picks = torch.cdist(points, points).fill_diagonal_(torch.inf).argmin(dim=1)
+        right[space] = sum(names[i] == names[j] for i, j in enumerate(picks))
+        rows[f"nearest in {space}: {right[space]} of 20 in its class"] = picks
+    with claim("neighbours in features share a class far more often"):
+        assert right["features"] >= right["pixels"] + 6
 
     fig, axes = subplots(3, 1, figsize=(6.4, 3.3))
     for ax, (title, picks) in zip(axes, rows.items(), strict=True):
@@ -178,13 +194,13 @@ if backbone:
 # on the raw pixels of digits.
 
 # %%
-data = tfcl.load("mnist-5k")
+data = tfcl.load("mnist-5k").to(device)
 train, test = (x.flatten(1) / 255 for x in (data.x_train, data.x_test))  # (N, 784)
 
 
 def streamed(embed, shrinkage):
     """LDA's labels for the test images, after the classes have come in turn."""
-    lda = StreamingLDA(embed(test[:1]).shape[1], shrinkage, "cpu")
+    lda = StreamingLDA(embed(test[:1]).shape[1], shrinkage, device)
     for rows in data.y_train.argsort().split(100):
         lda.update(embed(train[rows]), data.y_train[rows])
     return lda.scores(embed(test)).argmax(dim=1)
@@ -196,11 +212,13 @@ def percent(labels):
 
 mu = torch.stack([train[data.y_train == c].mean(0) for c in range(10)])  # (10, 784)
 nearest = torch.cdist(test, mu).argmin(dim=1)  # Eq. (20.2)
-assert (nearest == streamed(lambda z: z, shrinkage=1)).float().mean() > 0.995
-
 linear = percent(streamed(lambda z: z, shrinkage=0.1))
-assert linear > percent(nearest) + 2
 print(f"nearest mean: {percent(nearest):.1f}%, LDA: {linear:.1f}%")
+
+with claim("LDA shrunk to a sphere is the nearest mean"):
+    assert (nearest == streamed(lambda z: z, shrinkage=1)).float().mean() > 0.995
+with claim("the covariance gains over two points"):
+    assert linear > percent(nearest) + 2
 
 # %% [markdown]
 # Both draw flat boundaries. To bend them, we could train a hidden layer, and it would forget.
@@ -214,19 +232,20 @@ print(f"nearest mean: {percent(nearest):.1f}%, LDA: {linear:.1f}%")
 # plane could separate come apart. And since $W$ never changes, the sums over $\mathbf{h}$ stay true.
 
 # %%
-W = torch.randn(784, 3000)  # (D, M)
 widths = (30, 100, 300, 1000, 3000)
+W = torch.randn(784, max(widths)).to(device)  # (D, M)
 projected = {
     M: percent(streamed(lambda z, M=M: (z @ W[:, :M]).relu(), 0.1))  # Eq. (20.3)
     for M in widths
 }
-assert projected[30] < linear < projected[3000] - 5
 
 if backbone:  # the package's method, on the photographs
     spec = Spec("photos", (3, 32, 32), num_classes=10)
-    ranpac = tfcl.make("pretrained-lda", spec, 0, {"projection": 100}, "cpu")
+    same = {"backbone": NAME, "backbone_side": side}
+    ranpac = tfcl.make("pretrained-lda", spec, 0, same | {"projection": 100}, device)
     h = (z @ ranpac.directions).relu()
-    assert torch.allclose(ranpac.embed(photos), h, atol=0.3)
+    with claim("Eq. (20.3) gives the package's projection"):
+        assert torch.allclose(ranpac.embed(photos), h, atol=0.3)
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -244,10 +263,12 @@ def draw_heads(M):
 slider(
     draw_heads,
     controls={"M": widths},
-    start={"M": 1000},
+    start={"M": widths[-2]},
     alt="Accuracy of three heads on the pixels of digits. The projection is the worst with 30 "
     "units, and the best by far with thousands.",
 )
+with claim("a narrow projection loses, and a wide one gains over five points"):
+    assert projected[min(widths)] < linear < projected[max(widths)] - 5
 
 # %% [markdown]
 # A narrow projection throws information away. A wide one gains, and pays with a covariance that grows
@@ -275,12 +296,14 @@ slider(
 
 # %%
 expert, some = Adapter(width=768, bottleneck=32, classes=10), torch.randn(5, 768)
-assert torch.equal(expert.adapt(some), some)
+with claim("a new adapter changes nothing"):
+    assert torch.equal(expert.adapt(some), some)
 
 U = torch.nn.init.normal_(expert.up.weight)  # (768, 32), as if it had been trained
 V, b = expert.down.weight, expert.down.bias  # (32, 768) and (32,)
 adapted = some + (some @ V.T + b).relu() @ U.T  # Eq. (20.4)
-assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
+with claim("Eq. (20.4) gives the package's adapter"):
+    assert torch.allclose(adapted, expert.adapt(some), atol=1e-3)
 
 # %% [markdown]
 # `pretrained-experts` gives each adapter a linear classifier. As in chapter 15, it grows on surprise, and its
@@ -308,13 +331,15 @@ for name, cells in PRETRAINED.items():
     display(Markdown(f"**{name}**\n\n" + table(cells, columns)))
 
     score = {head: mean(cell) for head, cell in cells.items()}
-    assert score["nearest mean"] + 1 < score["LDA"] < score["nearest mean"] + 5
-    assert score["LDA"] - 1.5 < score["with replay"] < score["LDA"]
-    assert max(score, key=score.get) == "projection"
     size = {head: mean(cell, "state_bytes") for head, cell in cells.items()}
-    assert size["nearest mean"] == size["LDA"] < size["projection"] / 30
-    assert abs(score["adapters"] - score["LDA"]) < 0.5
-    assert mean(cells["adapters"], "true_task_accuracy") > 96
+    with claim("sums beat steps, and each refinement of the sums gains a little"):
+        assert score["nearest mean"] + 1 < score["LDA"] < score["nearest mean"] + 5
+        assert score["LDA"] - 1.5 < score["with replay"] < score["LDA"]
+        assert max(score, key=score.get) == "projection"
+        assert size["nearest mean"] == size["LDA"] < size["projection"] / 30
+    with claim("the adapters add nothing, and their mistakes lie between tasks"):
+        assert abs(score["adapters"] - score["LDA"]) < 0.5
+        assert mean(cells["adapters"], "true_task_accuracy") > 96
 
 # %% [markdown]
 # - **Sums beat steps.** Replay rescues the linear head, but only to about a point below LDA, which
@@ -334,10 +359,12 @@ for name, cells in PRETRAINED.items():
 rows = {}
 for name, cells in PRETRAINED.items():
     rows |= {name: cells["LDA"], f"{name}, short stream": SHORT[name]}
-    assert 0 < mean(cells["LDA"]) - mean(SHORT[name]) < 1
+    with claim("a short stream costs less than a point"):
+        assert 0 < mean(cells["LDA"]) - mean(SHORT[name]) < 1
 rows["cifar10, on ResNet-18"] = ON_RESNET
 display(Markdown(table(rows, ["state_bytes"])))
-assert 9 < mean(rows["cifar10"]) - mean(ON_RESNET) < 11
+with claim("the older backbone costs about ten points"):
+    assert 9 < mean(rows["cifar10"]) - mean(ON_RESNET) < 11
 
 # %% [markdown]
 # Most of the stream was hardly needed: leaving it out costs less than a point. Changing the backbone
@@ -375,8 +402,11 @@ display(
         markdown(["Recorded, 3 seeds", "Accuracy (%)", "State (MB)"], lines, "--:")
     )
 )
-assert score.finetune < 20 < 70 < score.er < score.lda < score.offline < score.lda + 3
-assert banking.state_bytes.lda < 1e6
+with claim("on text, LDA beats replay and nearly matches offline training"):
+    assert (
+        score.finetune < 20 < 70 < score.er < score.lda < score.offline < score.lda + 3
+    )
+    assert banking.state_bytes.lda < 1e6
 
 
 # %% [markdown]
@@ -418,6 +448,11 @@ assert banking.state_bytes.lda < 1e6
 # %% [markdown]
 # **Question 1.** The backbone is frozen. Can a linear head, trained by gradient descent, still forget?
 #
+# <details class="choice"><summary>Yes: absent classes' scores fall.</summary>
+#
+# **Right.** That needs only one layer, as the opening figure shows.
+#
+# </details>
 # <details class="choice"><summary>No, the features never change.</summary>
 #
 # **No.** The features are safe, but the head's weights are not.
@@ -428,20 +463,10 @@ assert banking.state_bytes.lda < 1e6
 # **No.** LDA is a linear layer of the same size, and holds all the classes.
 #
 # </details>
-# <details class="choice"><summary>Yes, each step lowers absent classes' scores.</summary>
-#
-# **Right.** That needs only one layer, as the opening figure shows.
-#
-# </details>
 
 # %% [markdown]
 # **Question 2.** Why is RanPAC's hidden layer never trained?
 #
-# <details class="choice"><summary>So that the old sums stay true.</summary>
-#
-# **Right.** If the layer moved, the old classes' means would describe features that no longer exist.
-#
-# </details>
 # <details class="choice"><summary>It was pretrained with the backbone.</summary>
 #
 # **No.** Its weights are random, and have seen no data.
@@ -452,18 +477,23 @@ assert banking.state_bytes.lda < 1e6
 # **No.** They make up for being untrained by being many, and a narrow projection does badly.
 #
 # </details>
+# <details class="choice"><summary>So that the old sums stay true.</summary>
+#
+# **Right.** If the layer moved, the old classes' means would describe features that no longer exist.
+#
+# </details>
 
 # %% [markdown]
 # **Question 3.** LDA on a backbone beats a method that starts from nothing. What follows?
 #
-# <details class="choice"><summary>It is the better continual learner.</summary>
-#
-# **No.** It had millions of images before the stream, and the other had none.
-#
-# </details>
 # <details class="choice"><summary>Good features can be used without forgetting.</summary>
 #
 # **Right.** Whether they can be learnt without forgetting is another question.
+#
+# </details>
+# <details class="choice"><summary>It is the better continual learner.</summary>
+#
+# **No.** It had millions of images before the stream, and the other had none.
 #
 # </details>
 # <details class="choice"><summary>It will win on any images.</summary>

@@ -54,6 +54,7 @@ import os
 from dataclasses import dataclass, replace
 from http.client import HTTPException
 from importlib.resources import files
+from itertools import cycle
 from urllib.request import urlopen
 
 import numpy as np
@@ -64,6 +65,7 @@ from IPython.display import Markdown, display
 from scipy.signal import lfilter
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import show, slider, subplots, use_style
 from tfcl_lite.parts.patches import patch_features
@@ -89,7 +91,7 @@ def draw_bars(scores, streams, delay, learners):
     width = 0.8 / len(learners)
     for i, (learner, name) in enumerate(learners):
         places = np.arange(len(streams)) - 0.4 + (i + 0.5) * width
-        bars = ax.bar(places, found[learner][streams], width, label=name)
+        bars = ax.bar(places, found[learner].reindex(streams), width, label=name)
         ax.bar_label(bars, fmt="%.0f")
     ax.set_xticks(range(len(streams)), streams)
     ax.set(ylim=(0, 105), ylabel="right on arrival (%)")
@@ -221,7 +223,8 @@ def online_accuracy(x, y, keep, delays):
 
 x, y = streams["digits"]
 (at_once,) = online_accuracy(x[:500], y[:500], keep=0.95, delays=[3])
-assert abs(at_once - record.online_accuracy) < 0.5
+with claim("the filter gives the same score as the learner"):
+    assert abs(at_once - record.online_accuracy) < 0.5
 
 # %% [markdown]
 # ## Make the labels late
@@ -230,7 +233,7 @@ assert abs(at_once - record.online_accuracy) < 0.5
 # carry a copy: the next cell downloads 3.5 MB. With no network, it says so, and the figures show
 # the scores that this same code gave us.
 
-# %%
+# %% tags=["remove-output"]
 # To use a copy of your own, set TFCL_STREAMS, as in file:///home/me/realWorld
 SOURCE = os.environ.get("TFCL_STREAMS") or (
     "https://raw.githubusercontent.com/vlosing/driftDatasets/"
@@ -258,7 +261,7 @@ DELAYS, KEEPS, rows = (0, 1, 3, 10, 48), (0.999, 0.99, 0.95, 0.8), []
 for name, (x, y) in streams.items():
     hits = [(y[d + 1 :] == y[: -d - 1]).sum().item() for d in DELAYS]
     found = {"last label": [100 * count / len(y) for count in hits]}
-    found |= {f"keep {k}": online_accuracy(x, y, k, DELAYS) for k in (1, *KEEPS)}
+    found |= {f"keep {k:g}": online_accuracy(x, y, k, DELAYS) for k in (1, *KEEPS)}
     for learner, accuracies in found.items():
         rows += [
             (name, learner, *pair) for pair in zip(DELAYS, accuracies, strict=True)
@@ -268,39 +271,40 @@ measured = pd.DataFrame(rows, columns=["stream", "learner", "delay", "accuracy"]
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the sliders
 KEYS = ["stream", "learner", "delay"]
-both = measured.merge(recorded, on=KEYS)
-assert len(both) == len(measured) and np.allclose(
-    both.accuracy_x, both.accuracy_y, atol=0.5
-)
 scores = pd.concat([measured, recorded]).drop_duplicates(KEYS)
-
-for name, rows in scores.groupby("stream"):
-    grid = rows.pivot(index="learner", columns="delay", values="accuracy")
-    assert grid[0]["last label"] > grid[0]["keep 1"] + 8
-    assert grid[10]["last label"] < grid[10]["keep 1"] - 15
-    assert grid[48].idxmax() in ("keep 1", "keep 0.999")
-    assert (grid[0].idxmax() == "last label") == (name == "digits")
-    if name == "digits":
-        assert (grid.drop("last label") - grid.loc["keep 1"]).max(axis=None) < 2
-    else:
-        assert grid[0]["keep 0.95"] > grid[0]["last label"]
-    if name == "outdoor":
-        assert grid[10].idxmax() == "keep 1" and grid[10]["last label"] < 5
-    if name == "Elec2":
-        assert grid[10]["keep 0.99"] > grid[10]["keep 1"] + 2
-        assert grid[48]["last label"] > grid[10]["last label"] + 5
+with claim("these scores are the recorded ones"):
+    both = measured.merge(recorded, on=KEYS)
+    assert len(both) == len(measured)
+    assert np.allclose(both.accuracy_x, both.accuracy_y, atol=0.5)
+with claim("late labels turn the ranking over, and fading helps only on real streams"):
+    for name, part in scores.groupby("stream"):
+        grid = part.pivot(index="learner", columns="delay", values="accuracy")
+        assert grid[0]["last label"] > grid[0]["keep 1"] + 8
+        assert grid[10]["last label"] < grid[10]["keep 1"] - 15
+        assert grid[48].idxmax() in ("keep 1", "keep 0.999")
+        assert (grid[0].idxmax() == "last label") == (name == "digits")
+        if name == "digits":
+            assert (grid.drop("last label") - grid.loc["keep 1"]).max(axis=None) < 2
+        else:
+            assert grid[0]["keep 0.95"] > grid[0]["last label"]
+        if name == "outdoor":
+            assert grid[10].idxmax() == "keep 1" and grid[10]["last label"] < 5
+        if name == "Elec2":
+            assert grid[10]["keep 0.99"] > grid[10]["keep 1"] + 2
+            assert grid[48]["last label"] > grid[10]["last label"] + 5
 
 
 def draw_delay(delay, keep):
-    learners = [*PAIR, (f"keep {keep}", "fading LDA")]
+    learners = [*PAIR, (f"keep {keep:g}", "fading LDA")]
     fig = draw_bars(scores, ["Elec2", "outdoor", "digits"], delay, learners)
-    return fig, f"The fading LDA remembers about {1 / (1 - keep):.0f} examples."
+    span = f"about {1 / (1 - keep):.0f}" if keep < 1 else "all the"
+    return fig, f"The fading LDA remembers {span} examples."
 
 
 slider(
     draw_delay,
     controls={"labels late by": DELAYS, "keep": KEEPS},
-    start={"keep": 0.95},
+    start={"keep": KEEPS[-2]},
     alt="Online accuracy of three learners on three streams. With prompt labels, those that "
     "forget lead. With late labels, the LDA that forgets little or nothing leads.",
 )
@@ -362,10 +366,13 @@ lines = [
 ]
 headings = ["Recorded, 3 seeds", "Other six digits (%)", "Swapped digits (%)"]
 display(Markdown(markdown(headings, lines, "--:")))
-for method in METHODS:
-    assert pooled["mean"][method, "half-way"] < pooled["mean"][method, "others"] - 15
-assert max(METHODS, key=lambda method: pooled["mean"][method, "half-way"]) == "er"
-assert 45 < pooled["mean"]["patch-lda", "half-way"] < 60
+with claim("every method fails on the swapped digits, and replay fails least"):
+    for method in METHODS:
+        assert (
+            pooled["mean"][method, "half-way"] < pooled["mean"][method, "others"] - 15
+        )
+    assert max(METHODS, key=lambda method: pooled["mean"][method, "half-way"]) == "er"
+    assert 45 < pooled["mean"]["patch-lda", "half-way"] < 60
 
 
 # %% [markdown]
@@ -428,7 +435,8 @@ def in_patches(data, seed):
 
 
 patches = in_patches(data, seed=0)
-changed, order = with_swap(patches, seed=0, when=0.5)
+when = 0.5
+changed, order = with_swap(patches, seed=0, when=when)
 trials = {
     "LDA": (Fading, {}),
     "fading, keep 0.999": (Fading, {"keep": 0.999}),
@@ -438,20 +446,16 @@ runs = {
     name: tfcl.run(method, changed, 0, settings, order, **QUIET)
     for name, (method, settings) in trials.items()
 }
-assert on_swapped(runs["with alarms"]) > 90 > 70 > on_swapped(runs["LDA"])
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 3.2))
 curves = {}
-for (name, run), style in zip(runs.items(), (":", "--", "-"), strict=True):
+for (name, run), style in zip(runs.items(), cycle((":", "--", "-"))):
     curves[name] = np.array(run.class_accuracy, dtype=float)[:, 2:6].mean(axis=1)
     ax.plot(run.eval_steps, curves[name], style, label=name)
-    assert abs(on_swapped(run) - pooled["mean"][name, "half-way"]) < (
-        25 if name == "LDA" else 3
-    )
-ax.axvline(200, color="#555555", linewidth=0.8)
-ax.text(196, 50, "the labels\nchange", ha="right")
+ax.axvline(when * run.batches, color="#555555", linewidth=0.8)
+ax.text(when * run.batches - 4, 50, "the labels\nchange", ha="right")
 ax.set(xlabel="batches seen", ylabel="swapped digits, by their\nnew meanings (%)")
 fig.legend(loc="outside lower center", ncols=3)
 show(
@@ -459,8 +463,15 @@ show(
     alt="After the labels change at batch 200, the learner with alarms recovers within sixty "
     "batches. The fading LDA needs over a hundred, and the plain LDA never gets there.",
 )
-after = dict(zip(run.eval_steps, zip(*curves.values(), strict=True), strict=True))
-assert after[260][2] > 90 > 60 > after[260][1] and after[300][1] < 90
+with claim("alarms recover within sixty batches, and fading needs over a hundred"):
+    after = dict(zip(run.eval_steps, zip(*curves.values(), strict=True), strict=True))
+    assert after[260][2] > 90 > 60 > after[260][1] and after[300][1] < 90
+with claim("these runs are like the recorded ones in the table below"):
+    for name, run in runs.items():
+        margin = 25 if name == "LDA" else 3
+        assert abs(on_swapped(run) - pooled["mean"][name, "half-way"]) < margin
+with claim("alarms mend the swap, and plain LDA does not"):
+    assert on_swapped(runs["with alarms"]) > 90 > 70 > on_swapped(runs["LDA"])
 
 # %% [markdown]
 # Nobody told it of the change, and it has recovered within sixty batches. Fading gets there too, once
@@ -479,19 +490,19 @@ headings = [
 ]
 display(Markdown(markdown(headings, lines, "--:")))
 score = pooled["mean"]
-assert min(score["with alarms"][["half-way", "late"]]) > 90
-assert score["with alarms", "split"] > mean(Cell("patch-lda", "mnist-5k")) - 1
-assert score["with alarms", "split"] == score["LDA", "split"]
-assert score["window of 2000", "split"] < 61 and score["window of 2000", "late"] < 20
-assert 0.5 < score["LDA", "split"] - score["fading, keep 0.999", "split"] < 1.5
-assert (
-    score["fading, keep 0.999", "late"]
-    < 20
-    < 60
-    < score["fading, keep 0.995", "late"]
-    < 80
-)
-assert 4 < score["LDA", "split"] - score["fading, keep 0.995", "split"] < 6
+with claim("alarms mend both swaps, and cost nothing on the split stream"):
+    assert min(score["with alarms"][["half-way", "late"]]) > 90
+    assert score["with alarms", "split"] > mean(Cell("patch-lda", "mnist-5k")) - 1
+    assert score["with alarms", "split"] == score["LDA", "split"]
+with claim("a window, and each rate of fading, fails on some stream"):
+    window, slow, fast = (
+        score[name]
+        for name in ("window of 2000", "fading, keep 0.999", "fading, keep 0.995")
+    )
+    assert window["split"] < 61 and window["late"] < 20
+    assert 0.5 < score["LDA", "split"] - slow["split"] < 1.5
+    assert slow["late"] < 20 < 60 < fast["late"] < 80
+    assert 4 < score["LDA", "split"] - fast["split"] < 6
 
 # %% [markdown]
 # The first two columns score the swapped digits, and the last scores all ten.
@@ -543,6 +554,7 @@ if RECORD:
     found = pd.DataFrame(rows, columns=["seed", "learner", "stream", "accuracy"])
     found.round(2).to_csv("swaps.csv", index=False)
 
+
 # %% [markdown]
 # ## Wrong labels
 #
@@ -561,20 +573,32 @@ if RECORD:
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
+class FirstSeeds(Cell):
+    """Only the seeds that every row has, although some clean runs have more."""
+
+    def records(self):
+        return super().records()[: self.seeds]
+
+
 NOISE, clean, noisy, cells = {"label_noise": 0.2}, {}, {}, {}
 for method in ("tfdsvit", "sedem", "er", "patch-lda"):
-    clean[method] = Cell(method, "mnist-5k")
-    noisy[method] = Cell(method, "mnist-5k", stream_options=NOISE)
+    clean[method] = FirstSeeds(method, "mnist-5k")
+    noisy[method] = FirstSeeds(method, "mnist-5k", stream_options=NOISE)
     cells |= {
         METHODS[method]: clean[method],
         f"{METHODS[method]}, a fifth wrong": noisy[method],
     }
 display(Markdown(table(cells, ["submodels", "state_bytes"])))
-assert mean(noisy["sedem"], "submodels") > 1.7 * mean(clean["sedem"], "submodels")
-for a, b in zip(clean["tfdsvit"].records(), noisy["tfdsvit"].records(), strict=False):
-    assert a.births == b.births
-losses = {method: mean(clean[method]) - mean(noisy[method]) for method in clean}
-assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
+with claim(
+    "wrong labels make SEDEM grow and lose more, and leave TFDSViT's growth alone"
+):
+    assert mean(noisy["sedem"], "submodels") > 1.7 * mean(clean["sedem"], "submodels")
+    for a, b in zip(
+        clean["tfdsvit"].records(), noisy["tfdsvit"].records(), strict=True
+    ):
+        assert a.births == b.births
+    losses = {method: mean(clean[method]) - mean(noisy[method]) for method in clean}
+    assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
 
 
 # %% [markdown]
@@ -597,14 +621,14 @@ assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
 # %% [markdown]
 # **Question 1.** A learner gets 90% on Elec2, with prompt labels. What has that shown?
 #
+# <details class="choice"><summary>Little, until labels come late.</summary>
+#
+# **Right.** A delay takes away the shortcut of copying the last label, and shows what is left.
+#
+# </details>
 # <details class="choice"><summary>That it has learnt how the market works.</summary>
 #
 # **No.** A learner that never reads its input gets 85%.
-#
-# </details>
-# <details class="choice"><summary>Little, until we see it with late labels.</summary>
-#
-# **Right.** A delay takes away the shortcut of copying the last label, and shows what is left.
 #
 # </details>
 # <details class="choice"><summary>That it does not forget.</summary>
@@ -616,6 +640,11 @@ assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
 # %% [markdown]
 # **Question 2.** Why does plain LDA fail when two labels trade meanings?
 #
+# <details class="choice"><summary>Each label's mean mixes both digits.</summary>
+#
+# **Right.** Old and new examples count alike, so the two means end up in almost the same place.
+#
+# </details>
 # <details class="choice"><summary>It has forgotten the two digits.</summary>
 #
 # **No.** It has forgotten nothing, and that is the trouble.
@@ -626,23 +655,18 @@ assert losses["sedem"] > 2 * losses["tfdsvit"] > 0
 # **No.** With alarms, the same features get nearly all of them right.
 #
 # </details>
-# <details class="choice"><summary>Each label's mean mixes both digits.</summary>
-#
-# **Right.** Old and new examples count alike, so the two means end up in almost the same place.
-#
-# </details>
 
 # %% [markdown]
 # **Question 3.** A fifth of the labels turn wrong. Why does TFDSViT grow no more than before?
 #
-# <details class="choice"><summary>Its rule looks only at images.</summary>
-#
-# **Right.** The autoencoders never see a label, so their energies are unchanged.
-#
-# </details>
 # <details class="choice"><summary>It detects the wrong labels and drops them.</summary>
 #
 # **No.** Its classifiers learn from every label, wrong or right.
+#
+# </details>
+# <details class="choice"><summary>Its rule looks only at images.</summary>
+#
+# **Right.** The autoencoders never see a label, so their energies are unchanged.
 #
 # </details>
 # <details class="choice"><summary>It grows only when a new class arrives.</summary>

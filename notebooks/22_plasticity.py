@@ -54,6 +54,7 @@ from IPython.display import Markdown, display
 from torch import nn
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import show, slider, subplots, use_style
 from tfcl_lite.results.report import markdown
@@ -61,11 +62,16 @@ from tfcl_lite.results.report import markdown
 use_style()
 data = tfcl.load("mnist-5k")  # the networks are too small to gain from a GPU
 digits = F.avg_pool2d(data.x_train / 255, 2).flatten(1)  # (4000, 196)
+WIDTH, TASKS = 32, 80
 
 
 def new_network():
     return nn.Sequential(
-        nn.Linear(196, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 10)
+        nn.Linear(196, WIDTH),
+        nn.ReLU(),
+        nn.Linear(WIDTH, WIDTH),
+        nn.ReLU(),
+        nn.Linear(WIDTH, 10),
     )
 
 
@@ -99,21 +105,17 @@ def examine(network, x):
 
 
 def live(kind, seed=0, **settings):
-    """A new learner, and its history over 80 tasks. It is not told where one ends."""
+    """A new learner, and its history over the tasks. It is not told where one ends."""
     torch.manual_seed(seed)
-    learner, generator, history = (
-        kind(**settings),
-        torch.Generator().manual_seed(seed),
-        [],
-    )
-    for _ in range(80):
+    generator = torch.Generator().manual_seed(seed)
+    learner, history = kind(**settings), []
+    for _ in range(TASKS):
         x = digits[:, torch.randperm(196, generator=generator)]
         batches = torch.randperm(4000, generator=generator)[:2000].split(25)
         right = [learner.observe(x[rows], data.y_train[rows]) for rows in batches]
-        history.append(
-            {"accuracy": 100 * sum(right) / 80} | examine(learner.network, x)
-        )
-    return learner, pd.DataFrame(history, index=range(1, 81))
+        accuracy = 100 * sum(right) / len(right)
+        history.append({"accuracy": accuracy} | examine(learner.network, x))
+    return learner, pd.DataFrame(history, index=range(1, TASKS + 1))
 
 
 runs = {"plain": live(Plain)}
@@ -138,7 +140,10 @@ def draw_runs(names, alt):
     fig, ax = subplots(figsize=(6.4, 3.2))
     for name, style in zip(names, ("-", "--", "-."), strict=False):
         ax.plot(runs[name][1].accuracy, style, label=name)
-    ax.set(xlabel="task", ylabel="right on arrival (%)", ylim=(0, 80))
+    best = max(runs[name][1].accuracy.max() for name in names)
+    ax.set(
+        xlabel="task", ylabel="right on arrival (%)", ylim=(0, 100 if best > 80 else 80)
+    )
     if len(names) > 1:
         fig.legend(loc="outside lower center", ncols=3)
     show(fig, alt=alt)
@@ -149,7 +154,8 @@ draw_runs(
     "A network's accuracy on each of 80 equally hard tasks. It starts above 60%, and sinks far "
     "below that within forty tasks.",
 )
-assert early("plain") > 55 and late("plain") < early("plain") - 10
+with claim("the last tasks are learnt far worse than the first"):
+    assert early("plain") > 55 and late("plain") < early("plain") - 10
 display(
     Markdown(
         f"It gets **{early('plain'):.0f}%** on the first five tasks, and **{late('plain'):.0f}%** on the last twenty."
@@ -178,9 +184,11 @@ h = network[:2](x)  # the first hidden layer: (500, 32)
 loss = F.cross_entropy(network[2:](h), data.y_train[:500])
 by_h, by_w = torch.autograd.grad(loss, [h, network[0].weight])
 
-assert torch.allclose((by_h * (h > 0)).T @ x, by_w, atol=1e-5)  # Eq. (22.1): (32, 196)
 silent = (h == 0).all(dim=0)
-assert silent.any() and (by_w[silent] == 0).all()
+with claim("Eq. (22.1) is the gradient"):
+    assert torch.allclose((by_h * (h > 0)).T @ x, by_w, atol=1e-5)  # (32, 196)
+with claim("some units are dead, and get no gradient"):
+    assert silent.any() and (by_w[silent] == 0).all()
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -188,26 +196,29 @@ assert silent.any() and (by_w[silent] == 0).all()
 def draw_units(task):
     fig, axes = subplots(2, 1, figsize=(6.4, 3.2), sharex=True)
     for layer, (ax, firing) in enumerate(zip(axes, history.firing[task], strict=True)):
-        ax.bar(range(32), 100 * firing.numpy())
+        ax.bar(range(WIDTH), 100 * firing.numpy())
         gone = (firing == 0).nonzero().flatten().tolist()
         ax.plot(gone, [8] * len(gone), "x", color="#D55E00")
-        ax.set(ylim=(0, 100), xlim=(-1, 32), ylabel=f"layer {layer + 1}\nfires (%)")
+        ax.set(ylim=(0, 100), xlim=(-1, WIDTH), ylabel=f"layer {layer + 1}\nfires (%)")
     ax.set_xlabel("hidden unit (× is dead)")
     size = history["size"][task]
     return (
         fig,
-        f"{dead('plain')[task]} of 64 are dead. A first-layer weight is about {size:.2f}.",
+        f"{dead('plain')[task]} of {2 * WIDTH} are dead. A first-layer weight is about {size:.2f}.",
     )
 
 
 slider(
     draw_units,
-    controls={"after task": (1, 2, 5, 10, 20, 40, 60, 80)},
+    controls={
+        "after task": [t for t in (1, 2, 5, 10, 20, 40, 60) if t < TASKS] + [TASKS]
+    },
     alt="How often each of 64 hidden units fires. After one task most are in use. After eighty, "
     "many more are dead.",
 )
-assert dead("plain")[1] + 3 < dead("plain")[-20:].mean() and dead("plain")[1] < 20
-assert history["size"][80] > 4 * history["size"][1]
+with claim("the dead units add up, and the weights grow"):
+    assert dead("plain")[1] + 3 < dead("plain")[-20:].mean() and dead("plain")[1] < 20
+    assert history["size"][TASKS] > 4 * history["size"][1]
 
 
 # %% [markdown]
@@ -266,7 +277,7 @@ runs["shrink and perturb"] = live(ShrinkAndPerturb)
 class ContinualBackprop(Plain):
     def start(self):
         super().start()
-        self.utility, self.age = torch.zeros(2, 2, 32)  # each is (layers, units)
+        self.utility, self.age = torch.zeros(2, 2, WIDTH)  # each is (layers, units)
 
     def observe(self, x, y):
         right = super().observe(x, y)
@@ -299,12 +310,14 @@ draw_runs(
     "The plain network declines. Shrink and perturb holds its first accuracy to the last task, and "
     "continual backprop holds most of it.",
 )
-assert late("shrink and perturb") > early("plain") - 3
-assert late("shrink and perturb") > late("continual backprop") > late("plain") + 7
-for name in ("shrink and perturb", "continual backprop"):
-    assert dead(name)[-20:].mean() < 12
-sizes = {name: history["size"][80] for name, (_, history) in runs.items()}
-assert sizes["continual backprop"] > 1.5 * sizes["shrink and perturb"]
+with claim("both cures check the slide, and shrinking does better"):
+    assert late("shrink and perturb") > early("plain") - 3
+    assert late("shrink and perturb") > late("continual backprop") > late("plain") + 7
+    for name in ("shrink and perturb", "continual backprop"):
+        assert dead(name)[-20:].mean() < 12
+with claim("only shrinking restrains the weights"):
+    sizes = {name: history["size"][TASKS] for name, (_, history) in runs.items()}
+    assert sizes["continual backprop"] > 1.5 * sizes["shrink and perturb"]
 
 
 # %% [markdown]
@@ -358,26 +371,27 @@ draw_runs(
     "it declines as the plain network does, ten tasks later.",
 )
 lines = []
-for name, (learner, _) in runs.items():
-    weights = (1 + len(learner.frozen)) * sum(
-        w.numel() for w in learner.network.parameters()
-    )
-    scores = f"{early(name):.0f}", f"{late(name):.0f}", f"{dead(name)[80]}"
+for name, (trained, _) in runs.items():
+    each = sum(w.numel() for w in trained.network.parameters())
+    weights = (1 + len(trained.frozen)) * each
+    scores = f"{early(name):.0f}", f"{late(name):.0f}", f"{dead(name)[TASKS]}"
     lines.append([name, *scores, f"{weights:,}"])
 headings = [
     "One run each",
     "First 5 tasks (%)",
     "Last 20 (%)",
-    "Dead, of 64",
+    f"Dead, of {2 * WIDTH}",
     "Weights kept",
 ]
 display(Markdown(markdown(headings, lines, "--:")))
-assert 78 <= len(runs["growing"][0].frozen) + 1 <= 83
-assert abs(late("growing") - early("growing")) < 4
-assert late("growing, up to ten") < late("growing") - 8
-assert late("shrink and perturb") > late("growing")
-assert late("plain, smaller steps") < early("plain, smaller steps") - 6
-assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 5
+with claim("an expert for each task keeps the first accuracy, and no more"):
+    assert 78 <= len(runs["growing"][0].frozen) + 1 <= 83
+    assert abs(late("growing") - early("growing")) < 4
+    assert late("growing, up to ten") < late("growing") - 8
+    assert late("shrink and perturb") > late("growing")
+with claim("smaller steps kill fewer units, and the accuracy still sinks"):
+    assert late("plain, smaller steps") < early("plain, smaller steps") - 6
+    assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 5
 
 
 # %% [markdown]
@@ -412,25 +426,20 @@ assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 
 # **No.** That is forgetting. It can happen to a network that learns task 2 perfectly.
 #
 # </details>
+# <details class="choice"><summary>A new network learns task 80 better.</summary>
+#
+# **Right.** The task is the same for both, so only the network's past can be to blame.
+#
+# </details>
 # <details class="choice"><summary>Task 80 scores less than task 1.</summary>
 #
 # **No.** Not by itself: task 80 might be harder. We had to build tasks that are equally hard.
-#
-# </details>
-# <details class="choice"><summary>A new network learns task 80 better than the trained one.</summary>
-#
-# **Right.** The task is the same for both, so only the network's past can be to blame.
 #
 # </details>
 
 # %% [markdown]
 # **Question 2.** Why does a dead unit tend to stay dead?
 #
-# <details class="choice"><summary>Its weights get no gradient.</summary>
-#
-# **Right.** It fires on no image, so Eq. (22.1) is zero. Only a change in its inputs can wake it.
-#
-# </details>
 # <details class="choice"><summary>Its weights are all zero.</summary>
 #
 # **No.** They may be large. They give a negative sum on every image.
@@ -439,6 +448,11 @@ assert dead("plain, smaller steps")[-20:].mean() < dead("plain")[-20:].mean() - 
 # <details class="choice"><summary>It is busy storing an old task.</summary>
 #
 # **No.** Nothing in the loss protects an old task, or reserves a unit for one.
+#
+# </details>
+# <details class="choice"><summary>Its weights get no gradient.</summary>
+#
+# **Right.** It fires on no image, so Eq. (22.1) is zero. Only a change in its inputs can wake it.
 #
 # </details>
 

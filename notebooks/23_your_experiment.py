@@ -67,13 +67,16 @@ from IPython.display import Markdown, display
 from PIL import Image, ImageDraw
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
+from tfcl_lite.data import NAMES
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.experiment.tables import to_text
 from tfcl_lite.figures import plain, plots, show, subplots, to_numpy, use_style
 from tfcl_lite.results.report import markdown
 
 use_style()
-scratch = tempfile.TemporaryDirectory()  # deleted when the notebook ends
+if "scratch" not in globals():  # a second run of this cell keeps the first folder
+    scratch = tempfile.TemporaryDirectory()  # deleted when the notebook ends
 SHAPES = Path(scratch.name, "shapes")
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
@@ -109,7 +112,7 @@ for name, corners in STROKES.items():
 # %%
 FOLDER = SHAPES  # or the path of your own folder
 OUT = Path(scratch.name, "runs")  # temporary; use Path("runs") to keep your records
-SIZE = 28 if Path(FOLDER).exists() else None  # smaller images train faster
+SIZE = None if FOLDER in NAMES else 28  # smaller images train faster
 data = tfcl.load(FOLDER, size=SIZE)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -135,9 +138,6 @@ first = {
     order: tfcl.run("finetune", data, stream=order, **explore)
     for order in ("split", "shuffled")
 }
-if FOLDER == SHAPES:
-    gap = first["shuffled"].accuracy - first["split"].accuracy
-    assert gap > 25, "Our shapes should show forgetting."
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -151,6 +151,8 @@ display(
         f"and **{first['shuffled'].accuracy:.1f}%** on the shuffled one."
     )
 )
+with claim("fine-tuning forgets on the split stream"):
+    assert first["shuffled"].accuracy > first["split"].accuracy + 25
 
 
 # %% [markdown]
@@ -174,6 +176,8 @@ class Asymmetric(tfcl.Replay):
         return F.cross_entropy(logits.masked_fill(~competes, -torch.inf), y)
 
 
+MINE = Asymmetric  # the method that the cells below check, tune and compare
+
 # %% [markdown]
 # ## Check it
 #
@@ -181,7 +185,7 @@ class Asymmetric(tfcl.Replay):
 # book's own methods pass, on a few made-up images.
 
 # %%
-tfcl.check(Asymmetric)
+tfcl.check(MINE)
 
 
 # %% [markdown]
@@ -204,12 +208,14 @@ class Centred(tfcl.Learner):
         return scores - scores.mean(dim=0)  # the fault
 
 
+fault = ""
 try:
     tfcl.check(Centred)
 except AssertionError as error:
-    print(f"\n{error}")
-else:
-    raise AssertionError("We expected a fault. If you have mended it, delete this.")
+    fault = str(error)
+    print(f"\n{fault}")
+with claim("tfcl.check finds a fault in Centred"):
+    assert fault
 
 # %% [markdown]
 # ## Compare fairly
@@ -218,16 +224,13 @@ else:
 #
 # **First, tune every contestant equally**, on validation images, with seeds that you will not report.
 # The usual mistake is to tune your own idea and leave its rival at a default. `tfcl.tune` tries every
-# combination in a grid, and returns the best. To try another pair, change the first two lines.
+# combination in a grid, and returns the best. `RIVAL` may be any name in `tfcl.methods()`.
 
 # %%
-MINE, MY_GRID = Asymmetric, {"learning_rate": [0.02, 0.05, 0.15]}
-RIVAL, RIVAL_GRID = "er", {"learning_rate": [0.02, 0.05, 0.15]}
-
-best = {}
-for method, grid in ((RIVAL, RIVAL_GRID), (MINE, MY_GRID)):
-    best[method] = tfcl.tune(method, data, grid, seeds=2, progress=False)
-    print(getattr(method, "__name__", method), best[method])
+RIVAL = "er"
+rival_best = tfcl.tune(RIVAL, data, {"learning_rate": [0.02, 0.05, 0.15]}, seeds=2)
+my_best = tfcl.tune(MINE, data, {"learning_rate": [0.02, 0.05, 0.15]}, seeds=2)
+print(f"The rival's best: {rival_best}. Mine: {my_best}.")
 
 # %% [markdown]
 # If the best value is at an end of its grid, a real study widens the grid before it goes on.
@@ -237,13 +240,15 @@ for method, grid in ((RIVAL, RIVAL_GRID), (MINE, MY_GRID)):
 # claim to beat it, give it as many tries as your own.
 
 # %%
-methods = {"finetune": {}, "patch-lda": {"size": "small", "patch_filters": 48}} | best
+methods = {MINE: my_best, RIVAL: rival_best}
+methods.setdefault("patch-lda", {"size": "small", "patch_filters": 48})
+methods.setdefault("finetune", {})
 style = {
     "columns": ["accuracy", "difference", "forgetting", "state_bytes"],
     "names": {"finetune": "Fine-tuning", "er": "Replay", "patch-lda": "Patch LDA"},
 }
 every = max(1, len(data.y_train) // 60)  # batches, for six points along the stream
-output = {"out": OUT, "plot": True, "progress": False, **style}
+output = {"out": OUT, "plot": True, **style}
 results = tfcl.compare(methods, data, 3, eval_every=every, against=RIVAL, **output)
 print(to_text(results, **style))
 
@@ -269,7 +274,9 @@ display(Markdown("\n".join(verdicts)))
 # Report every row, and search the literature before you claim the idea: ours is the heart of ER-ACE (Caccia et al., 2022).
 #
 # `OUT` now holds every record, and this table for a paper as `table.tex`. `plot="curves.pdf"` saves the
-# figure. Run the cell again and the book's methods are not repeated. Yours is, since you may have edited it.
+# figure. After an edit to your class, run its cell and then the comparison again. Your method is run anew, and the book's
+# methods are not repeated. While you are still trying ideas, give `compare` the argument `score_on="validation"`, and
+# tune again before you score the test set.
 #
 # To watch a long run as it goes, take its steps yourself. With `tensorboard` installed, as it is in Colab:
 #
@@ -277,7 +284,7 @@ display(Markdown("\n".join(verdicts)))
 # from torch.utils.tensorboard import SummaryWriter
 # from tfcl_lite.experiment.loop import Experiment
 #
-# run = Experiment(MINE, data, 100, best[MINE], score_on="validation")
+# run = Experiment(MINE, data, 100, my_best, score_on="validation")
 # with SummaryWriter("logs") as writer:
 #     while not run.done:
 #         run.step()
@@ -329,11 +336,6 @@ QUICK = {"budget": "slider", "selector_updates": 8}
 trial = tfcl.run("tfdsvit", data, 100, QUICK | {"expansion": MeanShift(3.0)}, **explore)
 print(plots.outcome(trial))
 
-if FOLDER == SHAPES:  # the signal is usually about 1, as we reasoned
-    ours = "The text below describes our rule. If you changed it, delete this check."
-    assert 0.5 < statistics.median(trial.signal) < 2, ours
-    assert len(trial.births) > len(trial.boundaries), ours
-
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 show(
@@ -341,6 +343,9 @@ show(
     alt="The new signal scatters about one. It crosses the threshold at both "
     "boundaries, and also inside the second task.",
 )
+with claim("the signal hovers near 1, and the rule also grows within a task"):
+    assert 0.5 < statistics.median(trial.signal) < 2
+    assert len(trial.births) > len(trial.boundaries)
 
 # %% [markdown]
 # Look at the signal before you look at the accuracy. It tells you whether the rule does what you
@@ -419,12 +424,6 @@ known.round()
 # %%
 answers = tfcl.predict(model, [days / "new", days / "strangers"])
 
-if (learner.method, len(answers)) == ("pretrained-lda", 4):
-    ours = "The text describes our photographs. With your own, delete this check."
-    assert known["images"].to_dict() == {"frog": 3, "ship": 3, "car": 4}, ours
-    assert list(answers["label"][:2]) == ["frog", "ship"], ours
-    assert list(answers["unfamiliar"]) == [False, False, True, True], ours
-
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, axes = subplots(1, 4, figsize=(6.4, 2.4))
@@ -435,6 +434,13 @@ for ax, row in zip(axes, answers.itertuples(), strict=False):
     ax.set_title(plain(title), fontsize=10)
     ax.set_axis_off()
 show(fig, alt="A frog, a ship, a horse and a dog, each under the model's answer.")
+if learner.method == "pretrained-lda":
+    with claim(
+        "the frog and the ship are named, and the horse and the dog are flagged"
+    ):
+        assert known["images"].to_dict() == {"frog": 3, "ship": 3, "car": 4}
+        assert list(answers["label"][:2]) == ["frog", "ship"]
+        assert list(answers["unfamiliar"]) == [False, False, True, True]
 
 # %% [markdown]
 # `tfcl.score` gives
@@ -502,8 +508,11 @@ display(
         f"flagged {fitted['flagged']:.1f}% of these photographs as unfamiliar. Of other things it flagged: {'; '.join(others)}."
     )
 )
-assert shop["estimated_accuracy"] > fitted["accuracy"] + 10
-assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"] < 80
+with claim("the LDA is overconfident, and the model's own estimate is far too high"):
+    assert shop["estimated_accuracy"] > fitted["accuracy"] + 10
+    assert (
+        raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"] < 80
+    )
 
 
 # %% [markdown]
@@ -543,20 +552,25 @@ assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"]
 # **No.** The gain may be the tuning's. Replay had one try, and yours had many.
 #
 # </details>
-# <details class="choice"><summary>Little, until replay is tuned as much.</summary>
-#
-# **Right.** Give both a grid of the same size, on validation images.
-#
-# </details>
-# <details class="choice"><summary>It is better, if several seeds agree.</summary>
+# <details class="choice"><summary>It is better, if several fresh seeds agree.</summary>
 #
 # **No.** More seeds measure an unfair gap more precisely.
+#
+# </details>
+# <details class="choice"><summary>Little, until replay is tuned too.</summary>
+#
+# **Right.** Give both a grid of the same size, on validation images.
 #
 # </details>
 
 # %% [markdown]
 # **Question 2.** A method reads no task label, but centres its scores over each test batch. Is its accuracy fair?
 #
+# <details class="choice"><summary>No: other test images affect it.</summary>
+#
+# **Right.** An image must get the same label alone, and `tfcl.check` tries that.
+#
+# </details>
 # <details class="choice"><summary>Yes: it reads no task label.</summary>
 #
 # **No.** The other images in a batch can give the task away, as part 3 of lab 3 shows.
@@ -567,21 +581,11 @@ assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"]
 # **No.** The weights are the same, but the answer still depends on the neighbours.
 #
 # </details>
-# <details class="choice"><summary>No: answers depend on other test images.</summary>
-#
-# **Right.** An image must get the same label alone, and `tfcl.check` tries that.
-#
-# </details>
 
 # %% [markdown]
 # **Question 3.** Why can an LDA take a corrected label exactly, when replay cannot?
 #
-# <details class="choice"><summary>It holds only sums, which can be undone.</summary>
-#
-# **Right.** The image's share is subtracted from one class and added to another.
-#
-# </details>
-# <details class="choice"><summary>It keeps every image, and trains again.</summary>
+# <details class="choice"><summary>It keeps every image, and trains on them again.</summary>
 #
 # **No.** It is given the image again with its new label, and nothing is trained again.
 #
@@ -589,6 +593,11 @@ assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"]
 # <details class="choice"><summary>Its network is larger.</summary>
 #
 # **No.** Its network is frozen. What matters is that a step of SGD changes every later step, and a sum does not.
+#
+# </details>
+# <details class="choice"><summary>It holds only sums, which can be undone.</summary>
+#
+# **Right.** The image's share is subtracted from one class and added to another.
 #
 # </details>
 
@@ -600,7 +609,7 @@ assert raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"]
 # **No.** A horse gets a probability too. That question is the flag's.
 #
 # </details>
-# <details class="choice"><summary>On frogs and ships, such answers are 80% right.</summary>
+# <details class="choice"><summary>Of such answers, about 80% are right.</summary>
 #
 # **Right.** It holds for photographs like those that it was calibrated on.
 #

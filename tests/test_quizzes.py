@@ -1,6 +1,7 @@
 """Each chapter's quiz has the one form that the page's style, the slides and the PDF expect."""
 
 import re
+from statistics import mean
 
 import pytest
 
@@ -11,9 +12,10 @@ CHOICE = re.compile(
     r"\n\n\*\*([^*]+)\*\*(.*?)\n\n</details>",
     re.DOTALL,
 )
+CHAPTERS = sorted(project.NOTEBOOKS.glob("[0-9]*.py"))
 
 
-@pytest.mark.parametrize("path", sorted(project.NOTEBOOKS.glob("[0-9]*.py")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda p: p.stem)
 def test_a_chapter_has_a_quiz_of_the_fixed_form(path):
     cells = [cell.source for cell in notebooks.written(path) if cell.cell_type == "markdown"]
     headings = re.findall(r"^## (.*)", "\n".join(cells), re.MULTILINE)
@@ -32,3 +34,31 @@ def test_a_chapter_has_a_quiz_of_the_fixed_form(path):
         assert len(shown.split()) <= 40, cell
         places.add(verdicts.index("Right."))
     assert len(places) > 1, "the right choice is always in the same place"
+
+
+def quiz(path):
+    """For each question, the length of each choice and the place of the right one."""
+    questions = [CHOICE.findall(cell.source) for cell in notebooks.written(path)]
+    return [
+        ([len(text) for text, _, _ in choices], [said for _, said, _ in choices].index("Right."))
+        for choices in questions
+        if choices
+    ]
+
+
+def test_neither_length_nor_place_gives_the_answers_away():
+    questions = [question for path in CHAPTERS for question in quiz(path)]
+    guesses = {
+        "the longest": [lengths[right] == max(lengths) for lengths, right in questions],
+        "the shortest": [lengths[right] == min(lengths) for lengths, right in questions],
+        "the first": [right == 0 for _, right in questions],
+        "the second": [right == 1 for _, right in questions],
+        "the last": [right == len(lengths) - 1 for lengths, right in questions],
+    }
+    shares = {guess: mean(scored) for guess, scored in guesses.items()}
+    assert max(shares.values()) < 0.42, shares
+
+
+def test_two_answers_do_not_give_away_the_third():
+    places = [[right for _, right in quiz(path)[:3]] for path in CHAPTERS]
+    assert mean(len(set(three)) == 3 for three in places) < 0.5

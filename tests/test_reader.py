@@ -57,6 +57,7 @@ def test_no_cell_raises_with_other_seeds_and_learning_rates(number):
     [
         ("torch.manual_seed(0)", "torch.manual_seed(1)"),
         ("run(data, seed=0, steps=3)", "run(data, seed=1, steps=3)"),
+        ("tfcl.make('er', spec, 0, {})", "tfcl.make('er', spec, 1, {})"),
         ("SEEDS = [0, 1, 2]", "SEEDS = [1, 2]"),
         ("[f(seed) for seed in range(3)]", "[f(seed) for seed in range(2)]"),
         ("optim.SGD(weights, lr=0.05)", "optim.SGD(weights, lr=0.5)"),

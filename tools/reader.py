@@ -35,6 +35,8 @@ def named_values(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
     """Each value that the code gives to a variable, a keyword, a key or a function, by its name."""
     for node in ast.walk(tree):
         match node:
+            case ast.Call(func=ast.Attribute(attr="make" | "run"), args=[_, _, value, *_]):
+                yield "seed", value  # the package takes it third
             case (
                 ast.keyword(arg=str(name), value=value)
                 | ast.Assign(targets=[ast.Name(id=name)], value=value)
