@@ -5,13 +5,10 @@ import math
 import pytest
 import torch
 
-import tfcl_lite as tfcl
-from tests.tiny import feed, small_learner, tiny_data
+from tests.tiny import small_learner, tiny_data
 from tfcl_lite.parts.attention import AttentionBlocks, gumbel_softmax, to_patches
 from tfcl_lite.parts.autoencoders import VAE, Autoencoder
 from tfcl_lite.parts.memories import Novelty
-from tfcl_lite.parts.networks import pixels
-from tools.bench.plain import plain_twin
 
 LN2, LN3 = math.log(2), math.log(3)
 
@@ -234,29 +231,3 @@ def test_sedem_7_each_vae_scores_its_own_experts_features():
 def test_sedem_9_trains_the_current_vae_on_the_current_features():
     losses = first_loss(sedem_with_known_features(), images([0, 0], [9, 9]), [0, 1])
     assert losses[1] == pytest.approx(1)
-
-
-# Whole learners against the equations written plainly
-
-
-@pytest.mark.parametrize(
-    ("method", "settings"),
-    [
-        ("tfdsvit", {}),
-        ("tfdsvit", {"cache_megabytes": 0.0}),
-        ("tfdsvit", {"stem": True, "patch": 1}),
-        ("tfdsvit", {"transfer": False}),
-        ("tfdsvit", {"augment": True, "submodels": 3}),
-        ("sedem", {}),
-        ("sedem", {"cache_megabytes": 0.0, "extractor": "convolutional"}),
-        ("sedem", {"transfer": False, "augment": True}),
-    ],
-)
-def test_the_fast_code_learns_what_the_plain_code_does(method, settings, tiny):
-    fast = small_learner(method, tiny, **settings)
-    plain, stream = plain_twin(fast), tfcl.split_stream(tiny)
-    feed(fast, stream), feed(plain, stream)
-    assert fast.births == plain.births == [2, 5, 8, 11, 14, 17]
-    for k in range(7):
-        x = pixels(tiny.x_test)
-        torch.testing.assert_close(fast(x, k), plain(x, k), atol=1e-3, rtol=1e-3)

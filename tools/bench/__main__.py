@@ -54,32 +54,17 @@ def replay_row(name: str, loop: Callable[..., Any], clock: Callable[[], float], 
     yield row("`er`, Split MNIST", ours, name, theirs, "s", note)
 
 
-def plain_rows() -> Rows:
-    stream = tfcl.split_stream(tfcl.load("mnist"))
-    for method in METHODS:
-        pair = [growing.with_frozen(method, stream, 5, plain) for plain in (False, True)]
-        fast, plain = growing.seconds_per_step(pair, stream)
-        with torch.no_grad():
-            a, b = (learner.logits(stream.data.x_test[:500], learner.frozen) for learner in pair)
-        note = f"outputs differ by {(a - b).abs().max() / b.abs().max():.0e} of the largest"
-        work = f"`{method}` step, 6 experts"
-        yield row(work, 1e3 * fast, "plain code", 1e3 * plain, "ms", note)
-
-
 def profile_rows() -> Rows:
-    """Two steps taken apart, as milliseconds for each arriving batch."""
+    """SEDEM's step taken apart, as milliseconds for each arriving batch."""
     stream = tfcl.split_stream(tfcl.load("mnist"))
-    for method, experts, beside, pair in (
-        ("tfdsvit", "6 experts", "plain code", [(5, False), (5, True)]),
-        ("sedem", "20 frozen", "1 frozen", [(20, False), (1, False)]),
-    ):
-        ours, other = (
-            growing.parts_of_a_step(growing.with_frozen(method, stream, *case), stream)
-            for case in pair
+    many, one = (
+        growing.parts_of_a_step(growing.with_frozen("sedem", stream, frozen), stream)
+        for frozen in (20, 1)
+    )
+    for part in many:
+        yield row(
+            f"`sedem`, 20 frozen. {part}", 1e3 * many[part], "1 frozen", 1e3 * one[part], "ms"
         )
-        for part in ours:
-            work = f"`{method}`, {experts}. {part}"
-            yield row(work, 1e3 * ours[part], beside, 1e3 * other[part], "ms")
 
 
 def precision_rows() -> Rows:
@@ -157,7 +142,6 @@ def labelling_rows() -> Rows:
 GROUPS = {
     "replay": partial(replay_row, "a bare loop", replay.bare, time.process_time, 3),
     "avalanche": partial(replay_row, "Avalanche", replay.avalanche, time.perf_counter, 1),
-    "plain": plain_rows,
     "profile": profile_rows,
     "precision": precision_rows,
     "experts": expert_rows,

@@ -1,4 +1,4 @@
-"""How the cost of TFDSViT and SEDEM depends on their code, their experts and their stream."""
+"""How the cost of TFDSViT and SEDEM depends on their experts and their stream."""
 
 import gc
 import statistics
@@ -14,16 +14,14 @@ from torch import Tensor
 import tfcl_lite as tfcl
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.streams import Stream
-from tools.bench.plain import plain_twin
 
 Batches = Iterator[tuple[Tensor, Tensor]]
 
 
-def with_frozen(method: str, stream: Stream, frozen: int, plain: bool = False) -> Growing:
+def with_frozen(method: str, stream: Stream, frozen: int) -> Growing:
     """A learner with that many frozen experts and a full buffer, which tests but never grows."""
     settings = {"max_experts": 64, "budget": "plain"}
     learner = tfcl.make(method, stream.data.spec, settings=settings, device="cpu")
-    learner = plain_twin(learner) if plain else learner
     # A TFDSViT expert is frozen when all of its submodels are.
     learner.regrow(1 + frozen * getattr(learner.settings, "submodels", 1))
     learner.expansion.threshold = -1 if method == "sedem" else float("inf")
