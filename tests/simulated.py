@@ -1,8 +1,11 @@
 """A second device for machines that have none. It is as strict as a GPU, and computes on the CPU.
 
-It answers to the name "mps". A tensor is on it if its storage carries a mark.
+In the tests it answers to the name "mps", and for a notebook to "cuda". A tensor is on it if its
+storage carries a mark.
 """
 
+import math
+import sys
 from contextlib import contextmanager
 from unittest import mock
 
@@ -11,7 +14,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from tfcl_lite.methods.growing import Growing
+
 CARD, CPU = torch.device("mps", 0), torch.device("cpu")
+NVIDIA = torch.device("cuda", 0)
 READS = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__contains__"}
 MAY_MIX = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "view_as", "expand_as"}
 
@@ -32,12 +38,14 @@ def tensors_in(values):
 
 
 def is_card(device):
-    return torch.device(device).type == CARD.type
+    return torch.device(device).type in (CARD.type, NVIDIA.type)
 
 
 class Simulation(TorchFunctionMode):
-    def __init__(self):
+    def __init__(self, card):
         super().__init__()
+        self.card = card
+        self.operations = 0  # on the card
         self.reads = 0  # of values, back to the host
 
     def __torch_function__(self, function, types, arguments=(), options=None):
@@ -46,6 +54,8 @@ class Simulation(TorchFunctionMode):
             return self.attribute(function, arguments[0])
         if name in ("to", "cpu"):
             return self.move(name, *arguments, **options)
+        if name == "cuda":
+            return self.move("to", arguments[0], self.card)
         if name == "_parse_to":
             return function(*arguments, **options)
 
@@ -65,13 +75,14 @@ class Simulation(TorchFunctionMode):
                 raise RuntimeError(f"{name} was given tensors on two devices")
         if there and options.get("generator") is not None:
             raise RuntimeError(f"{name} was given a CPU generator for a tensor on the card")
+        self.operations += there
         result = function(*arguments, **options)
         return mark(result) if there and name != "copy_" else result
 
     def attribute(self, getter, tensor):
         if not on_card(tensor):
             return getter(tensor)
-        answers = {"device": CARD, "is_cpu": False}
+        answers = {"device": self.card, "is_cpu": False, f"is_{self.card.type}": True}
         name = getattr(getter.__self__, "__name__", "")
         return answers[name] if name in answers else mark(getter(tensor))
 
@@ -92,8 +103,8 @@ class Simulation(TorchFunctionMode):
 
 
 @contextmanager
-def simulated_card():
-    """Within this block, `CARD` exists. Yields the simulation, which counts `reads`."""
+def simulated_card(card=CARD):
+    """Within this block, `card` exists. Yields the simulation, which counts `reads`."""
     load = torch.load
 
     def load_onto(file, map_location=CPU, **options):
@@ -102,8 +113,33 @@ def simulated_card():
             return mark(loaded) if is_card(map_location) else loaded
 
     with (
-        mock.patch("torch.mps.device_count", lambda: 1),
+        mock.patch(f"torch.{card.type}.device_count", lambda: 1),
         mock.patch("torch.load", load_onto),
-        Simulation() as simulation,
+        Simulation(card) as simulation,
+    ):
+        yield simulation
+
+
+@contextmanager
+def simulated_nvidia():
+    """The same card as an NVIDIA GPU, which `device="auto"` finds. It cannot record a graph."""
+
+    def is_available():
+        """Libraries are told the truth, since they would go on to call the driver."""
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return caller.partition(".")[0] in ("__main__", "tfcl_lite", "tests")
+
+    with (
+        mock.patch.multiple(
+            torch.cuda,
+            is_available=is_available,
+            init=lambda: None,
+            synchronize=lambda device=None: None,
+            current_device=lambda: 0,
+            get_device_name=lambda device=None: "Simulated card",
+            default_generators=(torch.Generator(),),
+        ),
+        mock.patch.object(Growing, "graph_from", math.inf),
+        simulated_card(NVIDIA) as simulation,
     ):
         yield simulation

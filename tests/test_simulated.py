@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from nbformat.v4 import new_code_cell
 
 import tfcl_lite as tfcl
 from tests.simulated import CARD, simulated_card
@@ -10,6 +11,7 @@ from tfcl_lite.figures import plots, subplots, to_numpy
 from tfcl_lite.figures.panels import midstream_panel, retrain_panel
 from tfcl_lite.figures.style import figure_html
 from tfcl_lite.methods import registry
+from tools import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore:Growth stopped")
 
@@ -74,3 +76,17 @@ def test_panels_on_the_card(build, method, tiny, simulation, monkeypatch):
     controls.children[1].click()
     assert picture.value.startswith("<img"), text.value
     assert simulation.reads > 0
+
+
+def test_a_notebook_finds_an_nvidia_card_and_each_failing_cell_is_reported():
+    sources = [
+        "import torch, tfcl_lite as tfcl\nfrom tfcl_lite.experiment.checks import toy_data",
+        "assert torch.cuda.is_available() and tfcl.resolve_device('auto').type == 'cuda'",
+        "torch.ones(3).cuda() + torch.ones(3)",
+        "record = tfcl.run('sedem', toy_data(), 0, {'updates': 20}, progress=False)",
+        "assert record.hardware['name'] == torch.cuda.get_device_name()",
+        "torch.ones(3, device='cuda').numpy()",
+    ]
+    (mixed, numpy), operations = simulate.run_on_card(list(map(new_code_cell, sources)), 300)
+    assert "two devices" in mixed and "Use .cpu() first" in numpy
+    assert operations > 1000
