@@ -8,14 +8,16 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
+from tfcl_lite import run
 from tfcl_lite.data import Spec, load, pixels
 from tfcl_lite.data.folder import image_files, listed, read_folder
 from tfcl_lite.data.images import read_images
 
-pytestmark = pytest.mark.filterwarnings("ignore:Scores will be too high")
+pytestmark = pytest.mark.filterwarnings("ignore:Scores leave out")
 RNG = np.random.default_rng(0)
 COLOUR = RNG.integers(0, 256, (10, 14, 3), dtype=np.uint8)
 GREY = COLOUR[..., 0]
@@ -190,6 +192,7 @@ def test_exif_rotation(name, root):
 
 @pytest.mark.parametrize("name", ["IMG_1.JPG", "IMG_1.HEIC", "IMG_1.avif"])
 def test_a_large_photo_is_turned_scaled_and_cropped(name, root):
+    pillow_heif.register_heif_opener()  # to write one
     photo = np.zeros((540, 900, 3), np.uint8)
     photo[:270, 150:750, 0] = photo[270:, 150:750, 2] = 255  # red over blue; black sides
     result = round_trip(root, name, np.rot90(photo), exif=turned().tobytes()).astype(int)
@@ -409,8 +412,11 @@ def test_copies_of_training_images_are_not_tested_on(root, capsys):
     assert load(root).fingerprint == clean
     assert "copies of training images left out: 1." in capsys.readouterr().err
     (root / "test/a/0.png").unlink()
-    with pytest.warns(UserWarning, match="a class has only test images that are copies"):
-        load(root)
+    with pytest.warns(UserWarning, match="Scores leave out 1 of the 2 classes, such as 'a'"):
+        assert load(root).y_test.tolist() == [1]
+    shutil.copy(root / "train/b/2.png", root / "test/b/0.png")
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="no test examples to score"):
+        run("lda", root)
 
 
 @pytest.mark.parametrize(

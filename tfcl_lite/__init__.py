@@ -1,5 +1,7 @@
 """Task-free continual learning, small enough to read. Use it as `import tfcl_lite as tfcl`."""
 
+import sys
+
 from tfcl_lite.comparison import compare, tune
 from tfcl_lite.data import Dataset, load
 from tfcl_lite.experiment.checkpoints import restore, save
@@ -15,6 +17,11 @@ from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.registry import make, methods, resolve_device
 from tfcl_lite.parts.augment import augment
 from tfcl_lite.streams import split_stream
+
+# The function `methods` hides the package of that name, so it carries the package's modules.
+for _name, _value in vars(sys.modules["tfcl_lite.methods"]).items():
+    if not _name.startswith("_"):
+        setattr(methods, _name, _value)
 
 __all__ = [
     "Dataset",

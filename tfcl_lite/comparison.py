@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tfcl_lite.checking import check_number, plain
-from tfcl_lite.data import Dataset, at_side, load
+from tfcl_lite.data import Dataset
 from tfcl_lite.experiment.loop import Order
 from tfcl_lite.experiment.records import Failure, Record
 from tfcl_lite.experiment.saving import check_outside
-from tfcl_lite.experiment.sweeps import Grid, Methods, plan, sweep
+from tfcl_lite.experiment.sweeps import Grid, Methods, data_for, plan, sweep
 from tfcl_lite.files import check_writable, replacing
 from tfcl_lite.methods.registry import Method, name_of
 
@@ -74,15 +74,11 @@ def compare(
         raise ValueError("With eval_every=0 there is no accuracy along the stream to plot.")
     for output in (out, picture):
         check_outside(output, data)
-    data = data if isinstance(data, Dataset) else load(plain(data))
+    data = data_for(methods, data, settings, stream)
     if label_delay is not None:
         stream_options = {**(stream_options or {}), "label_delay": label_delay}
     shared = {"stream": stream, "score_on": score_on, "eval_every": eval_every}
     runs = plan(methods, data, seeds, settings, stream_options=stream_options, **shared)
-    side = max(run.known["config"].get("backbone_side", 0) for run in runs)
-    if isinstance(stream, str) and (larger := at_side(data, side)) is not data:
-        data = larger
-        runs = plan(methods, data, seeds, settings, stream_options=stream_options, **shared)
     against = None if against is None else name_of(against)
     empty = tables.summarise((Failure(**run.known, error="") for run in runs), against)
     tables.for_print(empty, columns or [], names)  # a wrong name fails before anything has run
@@ -113,20 +109,24 @@ def tune(
 ) -> dict[str, Any]:
     """The settings in a grid that have the best mean accuracy on validation images.
 
-    A number of `seeds` counts from 100, apart from those that `compare` reports. Settings with
-    which any run fails are passed over. Other arguments are those of `compare`.
+    With a `label_delay`, it is the accuracy of the answers on arrival that counts. A number of
+    `seeds` counts from 100, apart from those that `compare` reports. Settings with which any run
+    fails are passed over. Other arguments are those of `compare`.
     """
     if options.pop("score_on", "validation") != "validation":
         raise ValueError("tune scores on validation images only, so that the test set stays fair.")
     if not isinstance(seeds := plain(seeds), Iterable):
         seeds = range(100, 100 + check_number("The number of seeds", seeds, True, 1))
-    data = data if isinstance(data, Dataset) else load(plain(data))
-    grid = [run.arguments["settings"] for run in plan(method, data, 1, settings)]  # no repeats
+    check_outside(options.get("out"), data)
+    data = data_for(method, data, settings, options.get("stream", "split"))
+    tried = [run.arguments["settings"] for run in plan(method, data, 1, settings)]  # no repeats
+    grid = [{name: [value] for name, value in chosen.items()} for chosen in tried]
     options = {"eval_every": None if options.get("plot") else 0} | options
     table = compare({method: grid}, data, seeds, score_on="validation", **options)
     if table.failed.all():
         raise ValueError(f"No setting in the grid ran to its end: {table.errors[0]}")
-    return grid[int(table.accuracy.where(table.failed == 0).argmax())]
+    scores = table.online_accuracy if table.online_accuracy.notna().any() else table.accuracy
+    return tried[int(scores.where(table.failed == 0).argmax())]
 
 
 def _draw(rows: dict[str, list[Record]], path: Path | None) -> None:

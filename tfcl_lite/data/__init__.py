@@ -1,12 +1,9 @@
 """Names, .npz files, image folders and torch data sets in; one Dataset out."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from torch.utils.data import Dataset as TorchDataset
 
@@ -15,13 +12,10 @@ from tfcl_lite.data.dataset import Dataset, Spec, check_profile
 from tfcl_lite.data.folder import read_folder
 from tfcl_lite.data.named import NAMES, load_named
 from tfcl_lite.data.npz import read_npz
-from tfcl_lite.data.pixels import RESIZED, SHRUNK
 from tfcl_lite.data.profiles import PROFILES
 from tfcl_lite.data.torch_sets import innermost, read_torch
 
 __all__ = ["NAMES", "Dataset", "Spec", "load"]
-# For each data set that was shrunk unasked, the way to read it again at another size
-_ORIGINALS = WeakKeyDictionary[Dataset, Callable[[int], Dataset]]()
 
 
 def load(
@@ -52,7 +46,7 @@ def load(
         raise ValueError(f"size must be a positive whole number of pixels, not {size!r}.")
     if not isinstance(name_or_path, str | PathLike):
         name = type(innermost(name_or_path)).__name__
-        return _loaded(name, partial(read_torch, name_or_path, test), size, like)
+        return _loaded(name, read_torch(name_or_path, test, size), like)
     if test is not None:
         raise ValueError("test is for torch data sets. A folder or a file holds its own test set.")
     if isinstance(name_or_path, str) and name_or_path in NAMES:
@@ -69,21 +63,13 @@ def load(
         )
     name = path.resolve().name
     if path.is_dir() or path.suffix.lower() in (".zip", ".csv", ".tsv"):
-        return _loaded(name, partial(read_folder, path), size, like)
+        return _loaded(name, read_folder(path, size), like)
     try:
-        return _loaded(name, partial(read_npz, path, vectors=vectors), size, like)
+        return _loaded(name, read_npz(path, size, vectors), like)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def at_side(data: Dataset, side: int) -> Dataset:
-    """The data for a network that sees this side. Enlarging would not bring back lost detail."""
-    return _ORIGINALS[data](side) if data in _ORIGINALS and side > RESIZED else data
-
-
-def _loaded(name: str, read: Callable[[Any], Found], size: int | None, like: str | None) -> Dataset:
+def _loaded(name: str, found: Found, like: str | None) -> Dataset:
     # A record must not pass a reader's images off as a named data set.
-    data = announced(f"own-{name}" if name in PROFILES else name, found := read(size), like)
-    if SHRUNK in found.notes:
-        _ORIGINALS[data] = partial(_loaded, name, read, like=like)
-    return data
+    return announced(f"own-{name}" if name in PROFILES else name, found, like)

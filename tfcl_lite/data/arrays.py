@@ -1,6 +1,5 @@
 """From labelled arrays to a Dataset: number the classes, order the images, split off a test set."""
 
-import hashlib
 import math
 import sys
 import warnings
@@ -12,11 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tfcl_lite.data.dataset import Dataset, hold_out
+from tfcl_lite.data.dataset import Dataset, are_copies, digest, hold_out
 from tfcl_lite.data.pixels import LARGEST_KEPT
 
 Labelled = tuple[np.ndarray, np.ndarray]  # uint8 images N×H×W×C, and N numbers or strings
 TEST_SHARE = 0.2
+HELD_OUT = "a fifth of each class held out for testing"
 
 
 class Found(NamedTuple):
@@ -41,31 +41,38 @@ def assemble(name: str, found: Found) -> Dataset:
     x, y = in_content_order(train[0], np.array([numbers[label] for label in train[1].tolist()]))
     if test is None:
         kept, held = hold_out(y, classes, TEST_SHARE, x.ndim == 2)
-        return Dataset(name, x[kept], y[kept], x[held], y[held], classes)
+        notes = (*found.notes, HELD_OUT)
+        return Dataset(name, x[kept], y[kept], x[held], y[held], classes, notes=notes)
 
     tested = test[1].tolist()
     if unknown := sorted(set(tested).difference(labels)):
         raise ValueError(f"Class {unknown[0]!r} has test images but no training images.")
-    if untested := sorted(set(labels).difference(tested)):
+    untested = sorted(set(labels).difference(tested))
+    if untested and x.ndim > 2:  # the last rows of a recorded stream may well lack a class
         missing = classes[numbers[untested[0]]]
         raise ValueError(f"Class {missing!r} has training images but no test images.")
     x_test, y_test = in_content_order(test[0], np.array([numbers[label] for label in tested]))
-    return Dataset(name, x, y, x_test, y_test, classes)
+    return Dataset(name, x, y, x_test, y_test, classes, notes=tuple(found.notes))
 
 
 def announced(name: str, found: Found, like: str | None = None) -> Dataset:
     """Assemble a reader's own images, and say in one line what they became."""
-    data = _without_copies(assemble(name, found), copies := list[str]())
+    data = _without_copies(assemble(name, found))
     if like is not None:
         data = replace(data, profile=like, reason="as asked")
     names = ", ".join(map(repr, data.classes[:5])) + (", ..." if data.classes[5:] else "")
     counts = data.y_train.bincount()
     each = " to ".join(f"{count:,}" for count in sorted({int(counts.min()), int(counts.max())}))
-    notes = [f"classes {names}, with {each} training images each", *found.notes, *copies]
-    if found.test is None:
-        notes.append("a fifth of each class held out for testing")
+    notes = [f"classes {names}, with {each} training images each", *data.notes]
     say(f"Loaded {data!r}; {'; '.join(notes)}.")
-    brightest = int(min(data.x_train.max(), data.x_test.max()))
+    tested = set(data.y_test.tolist())
+    if untested := [name for label, name in enumerate(data.classes) if label not in tested]:
+        warnings.warn(
+            f"Scores leave out {len(untested)} of the {len(data.classes)} classes, such as "
+            f"{untested[0]!r}, which has no test example that differs from the training examples.",
+            stacklevel=4,
+        )
+    brightest = min(int(x.max()) for x in (data.x_train, data.x_test) if len(x))
     if brightest < 64 and not data.spec.vectors:
         warnings.warn(
             f"The images are nearly black: the training or the test images reach only {brightest} "
@@ -80,22 +87,13 @@ def say(note: str) -> None:
     print(note, file=sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr)
 
 
-def _without_copies(data: Dataset, notes: list[str]) -> Dataset:
-    """A copy of a training image tests nothing but memory."""
-    learnt = {digest(image) for image in data.x_train.numpy()}
-    new = torch.tensor([digest(image) not in learnt for image in data.x_test.numpy()])
+def _without_copies(data: Dataset) -> Dataset:
+    new = ~are_copies(data.x_test, data.x_train)
     if new.all():
         return data
-    copies = "test images that are copies of training images"
-    if len(data.y_test[new].unique()) < len(data.classes):
-        warnings.warn(f"Scores will be too high: a class has only {copies}.", stacklevel=5)
-        return data
-    notes.append(f"{copies} left out: {int((~new).sum()):,}")
-    return replace(data, x_test=data.x_test[new], y_test=data.y_test[new])
-
-
-def digest(image: np.ndarray) -> bytes:
-    return hashlib.sha256(image.tobytes()).digest()
+    note = f"test images that are copies of training images left out: {int((~new).sum()):,}"
+    x_test, y_test = data.x_test[new], data.y_test[new]
+    return replace(data, x_test=x_test, y_test=y_test, notes=(*data.notes, note))
 
 
 def in_content_order(images: np.ndarray, labels: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from tfcl_lite.checking import unknown
 from tfcl_lite.data.profiles import PROFILES, choose_profile
 
+TELLING_VALUES = 3  # of its own, which show that a vector's double is no accident
 SMALL = 10_000  # with fewer training images, a tenth is too few to validate on
 
 
@@ -24,7 +25,7 @@ class Spec:
     num_classes: int
     profile: str = ""  # a key of PROFILES. Left out, it is the name's own, or "unmirrored".
     classes: tuple[str, ...] = field(default=(), compare=False, repr=False)  # names, if known
-    # For vectors, what the white level is for images: each feature's mean and standard deviation.
+    # Each feature's mean and standard deviation, if they are fixed. Or a learner measures them.
     levels: tuple[list[float], ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -67,6 +68,7 @@ class Dataset:
     classes: tuple[str, ...]
     profile: str = ""
     reason: str = "as asked"
+    notes: tuple[str, ...] = ()  # what `load` skipped, converted or held out
 
     def __post_init__(self) -> None:
         values: dict[str, Any] = {"classes": tuple(map(str, self.classes))}
@@ -91,27 +93,28 @@ class Dataset:
 
     @property
     def spec(self) -> Spec:
-        x = self.x_train
-        found = () if x.ndim > 2 else (x.double().mean(0), x.double().std(0, correction=0))
-        shape, levels = tuple(x.shape[1:]), tuple(each.tolist() for each in found)
-        return Spec(self.name, shape, len(self.classes), self.profile, self.classes, levels)
+        shape = tuple(self.x_train.shape[1:])
+        return Spec(self.name, shape, len(self.classes), self.profile, self.classes)
 
     @property
     def fingerprint(self) -> str:
         """A short hash of the images and labels as they are now. Names play no part in it."""
-        digest = hashlib.sha256(str(tuple(self.x_train.shape)).encode())
+        hashed = hashlib.sha256(str(tuple(self.x_train.shape)).encode())
         for tensor in (self.x_train, self.y_train, self.x_test, self.y_test):
-            digest.update(tensor.cpu().contiguous().numpy().data)
-        return digest.hexdigest()[:12]
+            hashed.update(tensor.cpu().contiguous().numpy().data)
+        return hashed.hexdigest()[:12]
 
     def validation(self) -> "Dataset":
-        """The data to tune on: a fixed share of each class takes the place of the test set."""
+        """The data to tune on: a fixed share of the training data replaces the test set."""
         x, y, (kept, held) = self.x_train, self.y_train, self.validation_rows()
+        if self.name not in PROFILES:  # a named data set keeps the split of its recorded runs
+            held = held[~are_copies(x[held], x[kept]).to(held.device)]
         return replace(self, x_train=x[kept], y_train=y[kept], x_test=x[held], y_test=y[held])
 
     def validation_rows(self) -> tuple[Tensor, Tensor]:
         share = 0.2 if len(self.y_train) < SMALL else 0.1
-        return hold_out(self.y_train, self.classes, share, self.x_train.ndim == 2)
+        split = hold_out_last if self.spec.vectors else hold_out
+        return split(self.y_train, self.classes, share)
 
     def to(self, device: torch.device | str) -> "Dataset":
         tensors = (self.x_train, self.y_train, self.x_test, self.y_test)
@@ -135,7 +138,7 @@ def check_profile(name: str) -> None:
 def _checked_images(images: Any, key: str) -> Tensor:
     x = images if isinstance(images, Tensor) else torch.as_tensor(images, device="cpu")
     if x.ndim == 2 and x.is_floating_point():
-        if not x.shape[1] or (x.is_cpu and not x.float().isfinite().all()):
+        if not x.shape[1] or (x.is_cpu and not _finite(x)):
             raise ValueError(f"{key} must hold finite 32-bit numbers, with none missing.")
         return x.detach().float()
     channels_last = x.ndim == 4 and x.shape[1] > 4 and x.shape[3] in (1, 3)
@@ -146,6 +149,11 @@ def _checked_images(images: Any, key: str) -> Tensor:
             "tfcl.load converts other images, from a TensorDataset or an .npz file."
         )
     return x
+
+
+def _finite(x: Tensor) -> bool:
+    """Any NaN or infinity shows in the extremes, and finding those needs no copy of `x`."""
+    return not len(x) or bool(torch.stack(x.aminmax()).float().isfinite().all())
 
 
 def checked_labels(labels: Any, key: str, count: int, classes: int) -> Tensor:
@@ -188,6 +196,42 @@ def hold_out(
         kept.append(rows[count:])
         held.append(rows[:count])
     return torch.cat(kept).sort().values if vectors else _riffle(kept), _riffle(held)
+
+
+def hold_out_last(labels: Tensor, classes: tuple[str, ...], share: float) -> tuple[Tensor, Tensor]:
+    """As `hold_out`, for rows that may be in order of time, and so should be left without gaps.
+
+    The last `share` of them are held out. If that would leave a class on one side alone, as when
+    they are sorted by class, the last `share` of each class are.
+    """
+    rows = torch.arange(len(labels), device="cpu")
+    kept, held = rows.tensor_split([round((1 - share) * len(labels))])
+    if all(len(labels[side].unique()) == len(classes) for side in (kept, held)):
+        return kept, held
+    kept, held = (rows.flip(0)[side.cpu()] for side in hold_out(labels.flip(0), classes, share))
+    return kept.sort().values, held.sort().values
+
+
+def are_copies(tested: Tensor, learnt: Tensor) -> Tensor:
+    """Which of the `tested` examples are copies of `learnt` ones, and so test nothing but memory.
+
+    Unrelated rows of a table often agree, as when its columns are yes and no. So a vector is a copy
+    only if it also has several values that no different row has in the same column.
+    """
+    x, known = tested.cpu().numpy(), learnt.cpu().numpy()
+    distinct = {digest(example): row for row, example in enumerate(known)}
+    copies = np.array([digest(example) in distinct for example in x], dtype=bool)
+    if x.ndim == 2 and copies.any():
+        rows, own_values = np.array(list(distinct.values())), np.zeros(copies.sum())
+        for theirs, ours in zip(known.T, x.T, strict=True):
+            values, counts = np.unique(theirs[rows], return_counts=True)
+            own_values += counts[values.searchsorted(ours[copies])] == 1
+        copies[copies] = own_values >= TELLING_VALUES
+    return torch.from_numpy(copies)
+
+
+def digest(example: np.ndarray) -> bytes:
+    return hashlib.sha256(example.tobytes()).digest()
 
 
 def _riffle(piles: list[Tensor]) -> Tensor:

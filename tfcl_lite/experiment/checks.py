@@ -1,8 +1,10 @@
 """`tfcl.check`: the promises that every method keeps, tried on a short stream."""
 
 import copy
+import inspect
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from tfcl_lite.data import Dataset
 from tfcl_lite.experiment import checkpoints, loop
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.registry import Method, make, name_of, resolve_device, resolve_settings
+from tfcl_lite.parts.part import tensors_in
 from tfcl_lite.streams import Stream, split_stream
 
 
@@ -98,7 +101,16 @@ class _Trial:
 
     @cached_property
     def trained(self) -> Learner:
+        self.first_start = self.start()
         return self.finished(self.new())
+
+    def start(self) -> list[Any]:
+        """The state of a new learner, and its answers after one batch if it can give any yet."""
+        learner = self.new()
+        found = [copy.deepcopy(learner.state_dict())]
+        with suppress(Exception):  # other checks report that
+            found.append(feed(learner, self.stream, stop=1).predict(self.x))
+        return found
 
     @cached_property
     def expected(self) -> tuple[dict[str, Any], Tensor]:
@@ -142,11 +154,16 @@ class _Trial:
         self.ends_as_expected(learner, "Predicting in mid-stream changed how the run ended.")
 
     def seeds(self) -> None:
+        shared = (
+            "Runs must share nothing, so keep no state in a default argument or a global variable."
+        )
         _require(
             self.repeatable,
             "One seed gave two results. Make networks with self.build, and draw every random "
-            "number from self.generator.",
+            f"number from self.generator. {shared}",
         )
+        inherited = not same(self.start(), self.first_start) or _defaults_hold_tensors(self.trained)
+        _require(not inherited, f"A new learner knows what an earlier one learnt. {shared}")
 
     def resume(self) -> None:
         fault = (
@@ -178,6 +195,16 @@ class _Trial:
         held = dict(learner.named_parameters()) | dict(learner.named_buffers()) | vars(learner)
         left = [name for name, value in held.items() if isinstance(value, Tensor) and value.is_cpu]
         _require(not left, f"{', '.join(left)} stayed on the CPU. Make tensors on self.device.")
+
+
+def _defaults_hold_tensors(learner: Learner) -> bool:
+    """Whether a list or a dict that is a default argument has been filled, perhaps long ago."""
+    held = []
+    for _, function in inspect.getmembers(type(learner), inspect.isfunction):
+        for argument in inspect.signature(function).parameters.values():
+            if isinstance(argument.default, list | dict):
+                held += tensors_in(argument.default)
+    return bool(held)
 
 
 def _require(condition: Any, fault: str) -> None:

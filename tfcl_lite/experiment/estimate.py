@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from tfcl_lite.methods.learner import Learner
 
-TIMED_SECONDS = 5.0  # of learning, before the pace is trusted
+TIMED_SECONDS = 5.0  # of work, before the pace is trusted
 LONG_SECONDS = 120.0
 
 
@@ -25,7 +25,7 @@ class Estimate:
         self.printed = False
 
     def update(self, seconds: float) -> None:
-        """Call it after each batch, with the seconds that the run has spent learning so far."""
+        """Call it after each batch, with the seconds spent so far on learning and answering."""
         batches = self.learner.batches - self.first_timed
         if batches <= 0:
             self.untimed_seconds = seconds

@@ -4,9 +4,9 @@ import json
 import os
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Literal
@@ -17,11 +17,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from tfcl_lite.checking import check_number, plain, unknown
-from tfcl_lite.data import Dataset, at_side, load
+from tfcl_lite.data import Dataset, load
+from tfcl_lite.data.pixels import RESIZED, SHRUNK
 from tfcl_lite.experiment import checkpoints, metrics, provenance
 from tfcl_lite.experiment.estimate import Estimate
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.experiment.saving import Saver, check_outside, claimed
+from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.registry import Method, construct, make, resolve_settings
 from tfcl_lite.methods.values import assemble
 from tfcl_lite.parts import Part
@@ -69,7 +71,6 @@ def run(
     check_outside(checkpoint, data)
     if label_delay is not None:
         stream_options = {**(stream_options or {}), "label_delay": label_delay}
-    data = data if isinstance(data, Dataset) else load(plain(data))
     data = data_for(method, data, settings, stream)
     experiment = Experiment(
         method, data, seed, settings, stream, score_on, eval_every, stream_options, device
@@ -90,7 +91,7 @@ def run(
                 experiment.step()
                 bar.update()
                 if progress:
-                    estimate.update(experiment.trace["seconds"])
+                    estimate.update(experiment.trace["seconds"] + experiment.answering_seconds)
                 if saver:
                     saver.save_if_due()
         record = experiment.finish()
@@ -99,10 +100,35 @@ def run(
     return record
 
 
-def data_for(method: Method, data: Dataset, settings: Any, stream: Order) -> Dataset:
-    """A reader's photographs at a backbone's size, unless their own order numbers them already."""
-    side = getattr(resolve_settings(plain(method), data.spec, settings), "backbone_side", 0)
-    return at_side(data, side) if isinstance(stream, str) else data
+def data_for(method: Method, data: Any, settings: Any, stream: Order, **options: Any) -> Dataset:
+    """As `data_for_all`, for one run."""
+    return data_for_all([(method, settings)], data, stream, **options)
+
+
+def data_for_all(
+    runs: Iterable[tuple[Method, Any]], source: Any, stream: Order, **options: Any
+) -> Dataset:
+    """The data for runs of these methods and settings. `options` are those of `load`.
+
+    A `Dataset` is used as it is. Photographs in a file or a folder are loaded at a backbone's side,
+    unless the reader's own order numbers them already: another size would give another order.
+    """
+    given = isinstance(source, Dataset)
+    data: Dataset = source if given else load(plain(source), **options)
+    if SHRUNK not in data.notes:
+        return data
+    resolved = [resolve_settings(plain(method), data.spec, chosen) for method, chosen in runs]
+    side = max((getattr(settings, "backbone_side", 0) for settings in resolved), default=0)
+    if side <= RESIZED:
+        return data
+    if given or not isinstance(stream, str):
+        warnings.warn(
+            f"The images were {SHRUNK}, but the pretrained network can use {side}. For its best "
+            f"accuracy, give tfcl.load the argument size={side}.",
+            stacklevel=4,
+        )
+        return data
+    return load(plain(source), **options | {"size": side})
 
 
 class Experiment:
@@ -129,6 +155,11 @@ class Experiment:
         self.method = method
         self.learner = learner = make(method, data.spec, seed, settings, device)
         scored = data.validation() if score_on == "validation" else data
+        if not len(scored.y_test):
+            raise ValueError(
+                f"{data.name} has no {score_on} examples to score, apart from any copies of its "
+                "training examples. Give it some that differ."
+            )
         options = json.loads(json.dumps(plain(stream_options or {}), default=list))
         if isinstance(stream, str):
             self.stream = make_stream(stream, scored, learner.seed, **options).to(learner.device)
@@ -168,6 +199,7 @@ class Experiment:
         if not isinstance(method, str):
             self.own["class"] = method
         self.retuned: list[str] = []  # see `resume`
+        self.answering_seconds = 0.0  # spent on arrivals; a record's times leave it out
         self.probe = metrics.probe_rows(self.stream)
         lists = ("eval_steps", "seen_accuracy", "class_accuracy", "signal_steps", "signal")
         self.trace: dict[str, Any] = {name: [] for name in lists}
@@ -210,7 +242,9 @@ class Experiment:
         """Answer for what arrives before this batch's labels do, which is `lag` batches later."""
         data, size = self.stream.data, self.stream.batch_size
         rows = self.stream.order[(batch + lag) * size if batch else 0 : (batch + lag + 1) * size]
+        start = time.perf_counter()
         hits = int((self.predict(data.x_train[rows]) == data.y_train[rows]).sum())
+        self.answering_seconds += time.perf_counter() - start
         self.trace["online_hits"] = self.trace.get("online_hits", 0) + hits
 
     def finish(self) -> Record:
@@ -312,7 +346,7 @@ class Experiment:
         """Take up a saved run. If it had finished, return its record.
 
         Nothing can show that a reader's own code still does what it did, so a finished run that
-        used some starts again.
+        used some starts again. So does an unfinished run whose algorithm has changed since.
         """
         saved = checkpoints.read(path, self.learner.device)
         if "run" not in saved:
@@ -338,7 +372,19 @@ class Experiment:
         if self.own and run["record"]:
             return None
         if kept or theirs["revision"] != self.identity["revision"]:
-            self.go_back_to(theirs, kept)
+            learner = self.learner_as_begun(saved)
+            if not run["record"] and learner.provenance()["revision"] != theirs["revision"]:
+                old = path.replace(path.with_suffix(f".revision{theirs['revision']}.superseded"))
+                warnings.warn(
+                    f"The algorithm has changed since {path} was begun, so the run starts again. "
+                    f"The old file is kept as {old.name}.",
+                    stacklevel=3,
+                )
+                self.retuned = []
+                return None
+            self.learner = learner
+            self.identity |= {name: theirs[name] for name in ("config", "form", "revision")}
+            self.chosen |= {name: value for name, value in theirs["config"].items() if name in kept}
             earlier = "; ".join(differences[name] for name in sorted(kept)) or "the algorithm"
             warnings.warn(
                 f"{path} was begun by an earlier release, and keeps what it had then ({earlier}). "
@@ -360,14 +406,12 @@ class Experiment:
             return None
         return Record.of(run["record"] | {"classes": list(self.stream.data.classes)})
 
-    def go_back_to(self, identity: dict[str, Any], kept: set[str]) -> None:
-        """Become the run with this identity, which differs in the `kept` settings."""
-        old, config = self.learner, identity["config"]
-        parts = checkpoints.own_settings(old.settings)
-        settings = assemble(old.settings_type, config | parts)
-        self.learner = construct(self.method, old.spec, settings, old.seed, old.device)
-        self.identity |= {name: identity[name] for name in ("config", "form", "revision")}
-        self.chosen |= {name: config[name] for name in config if name in kept}
+    def learner_as_begun(self, saved: dict[str, Any]) -> Learner:
+        """A new learner, with the settings and the units that the saved one began with."""
+        now, config = self.learner, saved["run"]["identity"]["config"]
+        settings = assemble(now.settings_type, config | checkpoints.own_settings(now.settings))
+        spec = replace(now.spec, levels=saved["spec"].get("levels", ()))
+        return construct(self.method, spec, settings, now.seed, now.device)
 
 
 def check_labels(labels: Tensor, count: int) -> None:

@@ -5,10 +5,10 @@ import threading
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from numbers import Number
 from pathlib import Path
@@ -22,7 +22,7 @@ from tfcl_lite.data import Dataset
 from tfcl_lite.experiment import loop, provenance
 from tfcl_lite.experiment.records import Failure, Record
 from tfcl_lite.files import check_writable
-from tfcl_lite.methods.registry import Method, resolve_device
+from tfcl_lite.methods.registry import Method, class_of, resolve_device
 from tfcl_lite.parts import Part
 
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
@@ -47,40 +47,55 @@ def plan(
     methods: Methods, data: Dataset, seeds: int | Iterable[int], settings: Grid, **shared: Any
 ) -> list[Run]:
     """Every run of a sweep, once. A wrong name or value fails here, before anything has run."""
-    methods, seeds = plain(methods), plain(seeds)
-    if not isinstance(methods, Mapping):
-        one = isinstance(methods, str) or not isinstance(methods, Iterable)
-        methods = dict.fromkeys([methods] if one else methods)  # type: ignore[arg-type]
+    pairs, seeds = trials(methods, settings), plain(seeds)
     if not isinstance(seeds, Iterable):
         seeds = range(check_number("The number of seeds", seeds, True, 1))
     seeds = [check_number("seed", seed, True, 0, 2**63 - 1) for seed in seeds]
-    if not methods or not seeds:
+    if not pairs or not seeds:
         raise ValueError("A sweep needs at least one method and one seed.")
 
     runs: dict[str, Run] = {}
     tags: dict[int, str] = defaultdict(lambda: uuid.uuid4().hex[:8])
-    for method, own_grid in methods.items():
-        for common, particular in product(combinations(settings), combinations(own_grid)):
-            chosen = common | particular
-            trial = loop.Experiment(method, data, seeds[0], chosen, device="cpu", **shared)
-            known: dict[str, Any] = {**trial.identity, "config": dict(trial.identity["config"])}
-            known |= {"settings": trial.chosen, "used_boundaries": trial.learner.needs_boundaries}
-            # Code may read anything, so nothing can show that a reader's own is unchanged. With a
-            # new tag in every sweep, its runs are never taken for earlier ones or pooled with them.
-            for name, own in trial.own.items():
-                kind = known["config"].get(name, provenance.OWN + trial.learner.method)
-                known["config"][name] = f"{kind} #{tags[id(own)]}"
-                if isinstance(own, Part) and name in chosen:
-                    known["settings"][name] += _attributes(own)
-            known["classes"] = list(data.classes)
-            for seed in seeds:
-                key = key_of(known | {"seed": seed})
-                arguments = {"method": method, "seed": seed, "settings": chosen, **shared}
-                arguments["progress"] = False
-                filename = f"{trial.learner.method}-seed{seed}-{key}.json"
-                runs.setdefault(key, Run(arguments, known | {"seed": seed}, filename))
+    for method, chosen in pairs:
+        trial = loop.Experiment(method, data, seeds[0], chosen, device="cpu", **shared)
+        known: dict[str, Any] = {**trial.identity, "config": dict(trial.identity["config"])}
+        known |= {"settings": trial.chosen, "used_boundaries": trial.learner.needs_boundaries}
+        # Code may read anything, so nothing can show that a reader's own is unchanged. With a
+        # new tag in every sweep, its runs are never taken for earlier ones or pooled with them.
+        for name, own in trial.own.items():
+            kind = known["config"].get(name, provenance.OWN + trial.learner.method)
+            known["config"][name] = f"{kind} #{tags[id(own)]}"
+            if isinstance(own, Part) and name in chosen:
+                known["settings"][name] += _attributes(own)
+        known["classes"] = list(data.classes)
+        for seed in seeds:
+            key = key_of(known | {"seed": seed})
+            arguments = {"method": method, "seed": seed, "settings": chosen, **shared}
+            arguments["progress"] = False
+            filename = f"{trial.learner.method}-seed{seed}-{key}.json"
+            runs.setdefault(key, Run(arguments, known | {"seed": seed}, filename))
     provenance.keep_apart((r.known["method"], r.known["pretrained"]) for r in runs.values())
     return list(runs.values())
+
+
+def trials(methods: Methods, settings: Grid) -> list[tuple[Method, dict[str, Any]]]:
+    """Each method, with each combination of the common `settings` and of its own."""
+    methods = plain(methods)
+    if not isinstance(methods, Mapping):
+        one = isinstance(methods, str) or not isinstance(methods, Iterable)
+        methods = dict.fromkeys([methods] if one else methods)  # type: ignore[arg-type]
+    found = []
+    for method, own_grid in methods.items():
+        known = fields(class_of(method).settings_type)
+        tuples = [setting.name for setting in known if isinstance(setting.default, tuple)]
+        grids = combinations(settings, tuples), combinations(own_grid, tuples)
+        found += [(method, common | particular) for common, particular in product(*grids)]
+    return found
+
+
+def data_for(methods: Methods, data: Any, settings: Grid, stream: Any, **options: Any) -> Dataset:
+    """As `loop.data_for_all`, for a sweep."""
+    return loop.data_for_all(trials(methods, settings), data, stream, **options)
 
 
 def key_of(known: Mapping[str, Any]) -> str:
@@ -108,15 +123,20 @@ def earlier_records(runs: list[Run], folder: Path) -> dict[str, Record]:
     return found
 
 
-def combinations(grid: Grid) -> list[dict[str, Any]]:
-    """{"a": [1, 2], "b": 3} as [{"a": 1, "b": 3}, {"a": 2, "b": 3}]."""
+def combinations(grid: Grid, tuples: Collection[str] = ()) -> list[dict[str, Any]]:
+    """{"a": [1, 2], "b": 3} as [{"a": 1, "b": 3}, {"a": 2, "b": 3}].
+
+    `tuples` names the settings whose values are tuples. For those, (1, 2) is a single value.
+    """
     if isinstance(grid, list | tuple) and grid:
-        return [settings for each in grid for settings in combinations(each)]
+        return [settings for each in grid for settings in combinations(each, tuples)]
     if not isinstance(grid, Mapping | None):
         raise ValueError(f"A grid of settings is a dict, or a list of dicts, not {grid!r}")
     columns = {}
     for name, values in plain(grid or {}).items():
         several = isinstance(values, Iterable) and not isinstance(values, str | Part)
+        if name in tuples and isinstance(values, tuple):
+            several = bool(values) and all(isinstance(value, tuple) for value in values)
         columns[name] = list(values) if several else [values]
         if not columns[name]:
             raise ValueError(f"The grid has no values for {name}.")

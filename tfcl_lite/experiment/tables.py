@@ -18,6 +18,7 @@ from tfcl_lite.experiment.provenance import BACKBONE_NOTE, keep_apart
 from tfcl_lite.experiment.records import Failure, Record, spell, with_form
 from tfcl_lite.files import replacing
 
+ROUNDING = 0.0025  # records have three decimals, so two equal differences may be this far apart
 CONTEXT = ("data", "stream", "score_on")
 # For a field of a record: its heading, its format and its unit.
 COLUMNS = {
@@ -59,8 +60,9 @@ def summarise(outcomes: Iterable[Record | Failure], against: str | None = None) 
     """A row for each configuration, in the order first met, with means over its seeds.
 
     `spread` is the sample standard deviation of the accuracy, and `low` to `high` is the 95%
-    Student-t interval of its mean. With one seed, these three are NaN. `against` names the method
-    from which each row's `difference` is taken, seed by seed.
+    Student-t interval of its mean. With one seed, these three are NaN. Seeds that all give the same
+    figure are one measurement too, and have no interval. `against` names the method from which each
+    row's `difference` is taken, seed by seed.
     """
     rows, groups = [], list(_grouped(outcomes))
     for heading, records, failures in groups:
@@ -84,6 +86,8 @@ def _paired(row: dict[str, Any], runs: list[Record], groups: list[Any], against:
         )
     theirs = {run.seed: run.accuracy for run in rivals[0][1]}
     found = _estimate([run.accuracy - theirs[run.seed] for run in runs if run.seed in theirs])
+    if runs is rivals[0][1] and len(runs) > 1:  # the rival itself
+        found |= {"low": 0.0, "high": 0.0}
     ends = {f"difference_{end}": found[end] for end in ("low", "high")}
     return {"against": against, "difference": found["accuracy"]} | ends
 
@@ -106,18 +110,22 @@ def pool(records: Sequence[Record], fields: Iterable[str] = COLUMNS) -> dict[str
 def by_class(outcomes: Iterable[Record | Failure]) -> pd.DataFrame:
     """A row for each class of each configuration: its final accuracy on the probe images."""
     rows = []
-    for heading, records, _ in _grouped(outcomes):
+    for heading, records, failures in _grouped(outcomes):
         for label, name in enumerate(records[0].classes if records else []):
             scores = [record.class_accuracy[-1][label] for record in records]
             estimate = _estimate([score for score in scores if score is not None])
-            rows.append(heading | {"class": name} | estimate)
+            rows.append(heading | {"class": name} | estimate | {"failed": len(failures)})
     return pd.DataFrame(rows)
 
 
 def by_row(outcomes: Iterable[Record | Failure], names: Names = None) -> dict[str, list[Record]]:
-    """The records behind each row that has any, under the row's name."""
-    rows, runs, _ = zip(*_grouped(outcomes), strict=True)
-    return {name: each for name, each in zip(row_names(rows, names), runs, strict=True) if each}
+    """The records behind each row that has any, under its name and its count of failed runs."""
+    rows, runs, failures = zip(*_grouped(outcomes), strict=True)
+    return {
+        f"{name} ({len(failed)} failed)" if failed else name: records
+        for name, records, failed in zip(row_names(rows, names), runs, failures, strict=True)
+        if records
+    }
 
 
 def row_names(rows: Sequence[dict[Any, Any]], names: Names) -> list[str]:
@@ -139,7 +147,8 @@ def _estimate(values: Sequence[float]) -> dict[str, Any]:
     count = len(values)
     mean = statistics.fmean(values) if count else math.nan
     spread = statistics.stdev(values) if count > 1 else math.nan
-    margin = stdtrit(count - 1, 0.975) * spread / math.sqrt(count) if count > 1 else math.nan
+    varied = count > 1 and max(values) - min(values) > ROUNDING
+    margin = stdtrit(count - 1, 0.975) * spread / math.sqrt(count) if varied else math.nan
     low, high = mean - margin, mean + margin
     return {"seeds": count, "accuracy": mean, "spread": spread, "low": low, "high": high}
 
@@ -224,6 +233,7 @@ def notes_on(rows: list[dict[Any, Any]], headings: Iterable[str], names: Names =
     if "Difference" in headings:
         rival = (names or {}).get(rows[0]["against"], rows[0]["against"])
         notes.append(f"Difference: points above {rival}, paired by seed, with its 95% interval.")
+        notes.append("It covers the seeds, not the test set. Where seeds agree, there is none.")
     if any("(diagnostic)" in heading for heading in headings):
         notes.append("Diagnostics are not results: their routing uses the test images' true tasks.")
     return notes
@@ -265,21 +275,28 @@ def for_print(table: pd.DataFrame, columns: Sequence[str], names: Names) -> tupl
     rows, grid = table.fillna({"pretrained": ""}).to_dict("records"), dict[str, Any]()
     keep_apart((row["method"], row.get("pretrained", "")) for row in rows)
     varying = ["data", *(name for name in CONTEXT[1:] if table[name].nunique() > 1)]
+    failures = []
     for row, name in zip(rows, row_names(rows, names), strict=True):
         text = cells(row | {"form": ""}, name, COLUMNS)
         group = ", ".join((names or {}).get(row[key], row[key]) for key in varying)
         peers = table[(table[varying] == [row[key] for key in varying]).all(axis=1)]
+        rivals = peers[peers.failed == 0]  # a mean of the runs that survived is too kind
+        if row["failed"]:
+            runs = f"{row['failed']} of {row['failed'] + row['seeds']} runs"
+            failures.append(f"§ Leaves out {runs} of {name} on {group}, which failed.")
         line = grid.setdefault(name, {})  # a mark that it has on any data set stays
         line["", "Method"] = max(text["Method"], line.get(("", "Method"), ""), key=len)
         for field in columns:
-            best = field in BEST and row[field] == BEST[field](peers[field].dropna(), default=None)
+            eligible = field in BEST and not row["failed"]
+            best = eligible and row[field] == BEST[field](rivals[field].dropna(), default=None)
             cell = text[HEADINGS[field]].replace("-", "−") or "no result"
+            cell += "§" * bool(row["failed"])
             line[group, HEADINGS[field]] = Best(cell) if best and len(peers) > 1 else cell
     shared = "".join(f"{name}: {rows[0][name]}; " for name in CONTEXT if name not in varying)
     shared = shared.replace("score_on", "scored on").replace("stream", "Stream", 1)
     seeds = " or ".join(map(str, sorted(set(table.seeds))))
     notes = [f"{shared}seeds: {seeds}. Accuracy is per image: mean ± standard deviation."]
-    notes += notes_on(rows, [HEADINGS[field] for field in columns], names)
+    notes += notes_on(rows, [HEADINGS[field] for field in columns], names) + failures
     return pd.DataFrame(grid.values(), dtype=object).fillna("not run"), notes
 
 
@@ -334,6 +351,7 @@ LATEX = {symbol: "\\" + symbol for symbol in "&%$#_{}"} | {
     "−": "$-$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
+    "§": r"\S{}",
 }
 
 

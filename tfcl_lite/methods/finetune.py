@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from tfcl_lite.data import Spec
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.values import when
+from tfcl_lite.parts import Memory
 from tfcl_lite.parts.networks import NETWORKS, pixels
 from tfcl_lite.parts.settings import Settings, choice, number
 
@@ -41,6 +42,11 @@ class Finetune(Learner):
     def learn(self, x: Tensor, y: Tensor) -> None:
         for _ in range(self.settings.updates):
             self.descend(self.optimiser, F.cross_entropy(self.network(pixels(x)), y))
+
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        for part in self.modules():
+            if isinstance(part, Memory):  # a subclass's buffer
+                part.change_units(scale, shift)
 
     def class_scores(self, x: Tensor) -> Tensor:
         return self.network(pixels(x))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tfcl_lite.data import Spec
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.parts.banded import rescale
 from tfcl_lite.parts.lda import StreamingLDA
 from tfcl_lite.parts.networks import pixels
 from tfcl_lite.parts.settings import Settings, number
@@ -31,6 +32,13 @@ class LDA(Learner):
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.lda.update(pixels(x).flatten(1), y)
+
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        """The sums become what they would be if every vector had come in the new units."""
+        lda = self.lda
+        lda.sums = scale * lda.sums + lda.counts[lda.counts > 0, None] * shift
+        lda.queue = scale * lda.queue  # deviations from a mean, which a shift leaves alone
+        rescale(lda.bands, scale)
 
     def class_scores(self, x: Tensor) -> Tensor:
         return self.lda.scores(pixels(x).flatten(1))

@@ -15,10 +15,10 @@ from tfcl_lite.methods.shield import plain_pytorch, seeded, shielded
 from tfcl_lite.methods.values import Row, look_up
 from tfcl_lite.parts import MEMORIES, ExpansionRule, Memory, Part, graphs
 from tfcl_lite.parts.backbone import Backbone
+from tfcl_lite.parts.standardiser import Standardiser, standardised
 
 Network = TypeVar("Network", bound=nn.Module)
 PIXELS_AT_ONCE = 500 * 64 * 64  # in prediction; a ResNet takes about 200 bytes for each
-LENGTH = 10  # of a typical standardised vector: about a digit's, so the same learning rates serve
 
 
 class Learner(Part):
@@ -51,6 +51,9 @@ class Learner(Part):
         self.batches = 0
         self.updates = 0  # optimiser steps, of every network that the learner has
         self._next_look: dict[int, int] = {}  # for each optimiser, when to read its loss again
+        if self.standardises and spec.vectors and not spec.levels:
+            settle = type(self).change_units is Learner.change_units
+            self.standardiser = Standardiser(spec.shape[0], settle, device)
 
     @classmethod
     def defaults(cls, spec: Spec, chosen: dict[str, Any]) -> dict[str, Any]:
@@ -81,11 +84,19 @@ class Learner(Part):
     @shielded
     def observe(self, x: Tensor, y: Tensor) -> None:
         """Learn from one batch: uint8 images, N×C×H×W, and their N labels."""
-        x = self._inputs(x)
+        x = self._images(x)
         y = checked_labels(y, "y", len(x), self.spec.num_classes).to(self.device)
         if len(x):
-            self.learn(x.clone(), y.clone())  # so it may keep them, or change them
+            if hasattr(self, "standardiser"):
+                self.change_units(*self.standardiser.update(x))
+            self.learn(self._inputs(x).clone(), y.clone())  # so it may keep them, or change them
             self.batches += 1
+
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        """Convert each stored vector z to `scale * z + shift`, as its standard units have moved.
+
+        A learner that does not write this is given units that soon stop moving.
+        """
 
     def pause(self) -> None:
         """The stream has stopped for now, and may go on later."""
@@ -229,10 +240,9 @@ class Learner(Part):
 
     def _inputs(self, x: Any) -> Tensor:
         x = self._images(x)
-        if not (self.standardises and self.spec.levels):
-            return x
-        mean, spread = torch.tensor(self.spec.levels, dtype=x.dtype, device=self.device)
-        return (x - mean) / spread.where(spread > 0, torch.inf) * (LENGTH / len(mean) ** 0.5)
+        if self.standardises and self.spec.levels:
+            return standardised(x, *x.new_tensor(self.spec.levels))
+        return self.standardiser(x) if hasattr(self, "standardiser") else x
 
     def _images(self, x: Any) -> Tensor:
         x, vectors = torch.as_tensor(x, device=self.device), self.spec.vectors

@@ -25,6 +25,7 @@ from tfcl_lite.methods.shield import seeded
 from tfcl_lite.methods.tfdsvit import TFDSViT
 from tfcl_lite.parts.settings import Settings, checked
 
+LEAST_SHRINKAGE = 1e-4  # less is lost in the rounding of an LDA's 32-bit sums, and solving fails
 Method = str | type[Learner]
 LEARNERS: dict[str, type[Learner]] = {
     "finetune": Finetune,
@@ -67,6 +68,16 @@ def check_takes_vectors(learner: type[Learner], method: str, chosen: Mapping[str
     for name in ("network", "shift", "flip", "cutmix", "mirror") if method in able else ["network"]:
         if learner.standardises and chosen.get(name) not in (None, False, "mlp"):
             raise ValueError(f"{method} with {name}={chosen[name]} needs images, not vectors.")
+
+
+def check_unit_of_gamma(settings: Any, scaled_by_default: bool) -> None:
+    if settings.scaled_gamma != scaled_by_default:
+        scaled = "a multiple of the first autoencoder's usual energy, so try one near 1"
+        raise ValueError(
+            f"scaled_gamma={settings.scaled_gamma} changes the unit of gamma, and the default of "
+            f"{settings.gamma} is in the other unit. Give gamma too. It is now "
+            f"{scaled if settings.scaled_gamma else 'a squared error, summed over the inputs'}."
+        )
 
 
 def class_of(method: Method) -> type[Learner]:
@@ -136,12 +147,16 @@ def resolve_settings(method: Method, spec: Spec, chosen: Mapping[str, Any] | Non
             raise unknown(f"{method} setting", name, known)
         if issubclass(kind, Settings):  # before any other is derived from it
             checked(known[name], value)
+            if name in ("patch_shrinkage", "backbone_shrinkage"):
+                check_number(name, value, False, LEAST_SHRINKAGE, 1)
     defaults = learner.defaults(spec, chosen)
     settings = values.assemble(kind, defaults | chosen)
     for name in chosen:
         if not hasattr(settings, name):
             needs = values.what_it_needs(kind, name, vars(settings))
             raise ValueError(f"{name} would have no effect in this {method}. It needs {needs}.")
+    if "scaled_gamma" in chosen and "gamma" not in chosen and hasattr(settings, "gamma"):
+        check_unit_of_gamma(settings, defaults.get("scaled_gamma", known["scaled_gamma"].default))
     return settings
 
 

@@ -33,6 +33,13 @@ def add_outer_products(bands: list[Tensor], rows: Tensor, weight: float = 1.0) -
         band.addmm_(columns[:, : len(band)].T, columns, alpha=weight)
 
 
+def rescale(bands: list[Tensor], scale: Tensor) -> None:
+    """Multiply the matrix's entry (i, j) by scale[i] × scale[j], in place."""
+    for band in bands:
+        columns = scale[-band.shape[1] :]
+        band.mul_(columns[: len(band), None]).mul_(columns)
+
+
 def solve(bands: list[Tensor], rows: Tensor) -> Tensor:
     """rows A⁻¹, for the positive definite matrix A in `bands`, which is overwritten."""
     for i, band in enumerate(bands):  # Cholesky's method, a band at a time: A = RᵀR

@@ -78,6 +78,11 @@ class Memory(Part):
         slots = self._on_device(slots)
         return {name: column.index_select(0, slots) for name, column in self.columns.items()}
 
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        """As in `Learner.change_units`."""
+        if "x" in self.columns:
+            self["x"].mul_(scale).add_(shift)
+
     def clear(self) -> None:
         """Forget every image."""
         self.columns = {}

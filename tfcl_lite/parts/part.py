@@ -81,12 +81,12 @@ class Part(nn.Module):
     def move_to(self, device: torch.device) -> None:
         """Move every tensor that it holds. `.to` would leave ordinary attributes behind."""
         for module in self.modules():
-            for tensor in _tensors_in(vars(module)):
+            for tensor in tensors_in(vars(module)):
                 tensor.data = tensor.data.to(device)  # in place, so that optimisers keep hold of it
 
     def state_bytes(self) -> int:
         """The size of all saved tensors: weights, optimisers, buffers and statistics."""
-        tensors = {(t.data_ptr(), t.nbytes) for t in _tensors_in(self.state_dict())}
+        tensors = {(t.data_ptr(), t.nbytes) for t in tensors_in(self.state_dict())}
         return sum(size for _, size in tensors)
 
 
@@ -124,9 +124,9 @@ def _is_plain(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str, Tensor)
 
 
-def _tensors_in(value: Any) -> Iterator[Tensor]:
+def tensors_in(value: Any) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors_in(item)
+            yield from tensors_in(item)

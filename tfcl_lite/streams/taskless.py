@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tfcl_lite.checking import check_number
 from tfcl_lite.data import Dataset
+from tfcl_lite.data.arrays import HELD_OUT
 from tfcl_lite.streams.stream import (
     ClassOrder,
     Stream,
@@ -106,6 +107,12 @@ def own_stream(rows: Any, data: Dataset, scored: Dataset, seed: int = 0, **optio
         raise ValueError(
             f"The stream's indices run from {min(rows)} to {max(rows)}, but those of the training "
             f"images lie from 0 to {count - 1}."
+        )
+    if data.spec.vectors and HELD_OUT in data.notes and list(rows) == sorted(rows):
+        raise ValueError(
+            f"{data.name} cannot be played as it was recorded. It has no test set, so a random "
+            "fifth of its rows were held out, and the stream would have gaps. Save its last rows "
+            "as x_test and y_test, and the rest as x_train and y_train."
         )
     places = torch.arange(count, device="cpu")
     if scored is not data:

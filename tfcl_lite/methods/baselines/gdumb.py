@@ -53,6 +53,9 @@ class GDumb(Learner):
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.memory.add({"x": x, "y": y})
 
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        self.memory.change_units(scale, shift)
+
     def finish(self) -> None:
         if not len(self.memory):
             return

@@ -51,6 +51,9 @@ class GEM(Finetune):
             with self.optimiser.register_step_pre_hook(lambda *_, old=earlier: self.bend(old)):
                 self.descend(self.optimiser, replay_loss(self.network, (pixels(x), y)))
 
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        self.tasks = [(scale * x + shift, y) for x, y in self.tasks]
+
     def end_task(self) -> None:
         self.task_ended = True
 

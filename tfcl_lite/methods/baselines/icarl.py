@@ -61,6 +61,10 @@ class ICaRL(Finetune):
                 loss = loss + self.settings.distillation * drift
             self.descend(self.optimiser, loss)
 
+    def change_units(self, scale: Tensor, shift: Tensor) -> None:
+        self.task = [(scale * x + shift, y) for x, y in self.task]
+        self.exemplars = {label: scale * x + shift for label, x in self.exemplars.items()}
+
     def end_task(self) -> None:
         arrived = self.pooled()
         share = max(1, self.settings.buffer_size // max(1, len(arrived)))

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from tfcl_lite.data import Spec
-from tfcl_lite.methods.learner import LENGTH, Learner
+from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.values import when
 from tfcl_lite.parts.lda import StreamingLDA
 from tfcl_lite.parts.networks import pixels
 from tfcl_lite.parts.settings import Settings, number
+from tfcl_lite.parts.standardiser import LENGTH
 
 
 @dataclass(frozen=True)
