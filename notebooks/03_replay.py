@@ -46,9 +46,14 @@ if importlib.util.find_spec("tfcl_lite") is None:
 
 # %%
 import copy
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor, nn
 
 import tfcl_lite as tfcl
 
@@ -57,22 +62,20 @@ newest = tfcl.run("er", data, settings={"memory": "fifo"}, eval_every=8, progres
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-import math
-
 from IPython.display import Markdown, display
 from matplotlib.colors import to_rgb
 
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import (
+    offer_file,
     plots,
     show,
     slider,
     subplots,
     task_colour,
-    to_numpy,
     use_style,
 )
-from tfcl_lite.results import Cell, mean, table
 
 use_style()
 fig = plots.class_accuracy(newest)
@@ -84,7 +87,8 @@ show(
     alt="Ten ribbons, one for each digit's accuracy over time. Each pair outlives its task for a "
     "little while, and then fades to nothing. The 1s come back briefly at later changes.",
 )
-assert newest.accuracy < 40
+with claim("a buffer of the newest images forgets most digits"):
+    assert newest.accuracy < 40
 
 
 # %% [markdown]
@@ -100,77 +104,43 @@ assert newest.accuracy < 40
 # \mathcal{L} = \frac{1}{|B| + |R|} \sum_{(x, y) \in B \cup R} \ell(f_\theta(x), y). \tag{3.1}
 # $$
 #
-# Then offer $B$ to the buffer, which may keep some of it. That is all of *experience replay*.
-
-# %%
-def replay_step(network, optimiser, memory, x, y):
-    images, labels = x, y  # (10, 1, 28, 28), (10,)
-    if len(memory):
-        old = memory.sample(10)
-        images = torch.cat([x, old["x"]])  # (20, 1, 28, 28)
-        labels = torch.cat([y, old["y"]])  # (20,)
-    loss = F.cross_entropy(network(images.float() / 255), labels)  # Eq. (3.1)
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-    memory.add({"x": x, "y": y})
-
-
-# %% [markdown]
-# To check it, we copy the package's learner and train the copy with our step. Two tasks later, the
-# two still have the same weights.
-
-# %%
-learner = tfcl.make("er", data.spec, seed=0)
-network, memory = copy.deepcopy(learner.network), copy.deepcopy(learner.memory)
-optimiser = torch.optim.SGD(network.parameters(), lr=0.05)
-
-stream = tfcl.split_stream(data, seed=0).to(learner.device)
-for batch in range(160):  # the first two tasks
-    replay_step(network, optimiser, memory, *stream[batch])
-    learner.observe(*stream[batch])
-assert torch.allclose(network[-1].weight, learner.network[-1].weight, atol=1e-4)
-
-
-# %% [markdown]
-# ## Three ways to fill a buffer
+# Then offer $B$ to the buffer, which may keep some of it. That is all of *experience replay*. We now
+# build it: a buffer, a network, and the learner that joins them.
+#
+# ## Reservoir sampling
 #
 # A buffer has $M$ slots. Its *policy* decides, for each arriving image, whether to keep it and which
-# stored image to overwrite. It cannot look ahead, and it does not know how long the stream is. To
-# study policies we need no network, so our buffers will hold positions in the stream.
-#
-# ### First in, first out
-#
-# Write round the slots in a circle. The buffer always holds the newest $M$ images.
-
-# %%
-def fifo(labels, capacity):
-    slots = [None] * capacity
-    for position in range(len(labels)):
-        slots[position % capacity] = position
-    return slots
-
-
-# %% [markdown]
-# This is the policy that failed above. It suits a growing method, whose newest expert should see only
-# the present.
-#
-# ### Reservoir sampling
+# stored image to overwrite. It cannot look ahead, and it does not know how long the stream is.
 #
 # We would like a fair sample of everything so far. Keep the first $M$ images. After that, keep image
 # number $n$ with probability $M/n$, in a slot chosen at random. One draw does both jobs: pick a whole
 # number below $n$, and use it as the slot if there is such a slot.
 
-# %%
-def reservoir(labels, capacity, seed=0):
-    generator = torch.Generator().manual_seed(seed)
-    draws = torch.rand(len(labels), generator=generator, dtype=torch.float64).tolist()
-    slots = list(range(capacity))  # the first images fill the buffer
-    for position in range(capacity, len(labels)):
-        slot = int(draws[position] * (position + 1))  # this is image n = position + 1
-        if slot < capacity:
-            slots[slot] = position
-    return slots
+# %% tags=["plain"]
+class Reservoir:
+    """A buffer in which every image seen so far is equally likely to be."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.examples: list[tuple[Tensor, Tensor]] = []  # (image, label)
+        self.seen = 0
+
+    def add(self, x: Tensor, y: Tensor) -> None:
+        for image, label in zip(x, y, strict=True):
+            example = image.clone(), label.clone()
+            self.seen += 1
+            if len(self.examples) < self.capacity:
+                self.examples.append(example)
+            else:
+                slot = int(torch.randint(self.seen, ()))
+                if slot < self.capacity:  # with probability capacity / seen
+                    self.examples[slot] = example
+
+    def sample(self, count: int) -> tuple[Tensor, Tensor]:
+        rows = torch.randperm(len(self.examples))[:count].tolist()
+        images = [self.examples[row][0] for row in rows]
+        labels = [self.examples[row][1] for row in rows]
+        return torch.stack(images), torch.stack(labels)
 
 
 # %% [markdown]
@@ -183,193 +153,295 @@ def reservoir(labels, capacity, seed=0):
 # $$
 #
 # whatever $i$ is. (For the first $M$ images, which enter for certain, it comes to the same.) Let us
-# count how often each image is kept, over 200 seeds.
+# count how often each image is kept, with positions in the stream standing in for images.
 
 # %%
-labels = data.y_train[stream.order.cpu()].tolist()  # in order of arrival
-kept = torch.tensor([reservoir(labels, 200, seed) for seed in range(200)])  # (200, 200)
-chance = kept.flatten().bincount(minlength=4000) / 200  # (4000,)
-by_stretch = chance.view(40, 100).mean(dim=1)  # 100 images at a time
-assert (by_stretch - 200 / 4000).abs().max() < 0.01  # Eq. (3.2)
+torch.manual_seed(0)
+positions, trials, slots = torch.arange(4000), 50, 200
+kept = torch.zeros(len(positions))
+for _ in range(trials):
+    buffer = Reservoir(slots)
+    buffer.add(positions, positions)
+    stored, _ = buffer.sample(slots)
+    kept[stored] += 1
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-fig, axes = subplots(2, 1, figsize=(6.4, 3.4), sharex=True)
-last = (
-    torch.tensor(fifo(labels, 200))
-    .bincount(minlength=4000)
-    .view(40, 100)
-    .float()
-    .mean(dim=1)
-)
-colours = [task_colour(stretch // 8) for stretch in range(40)]
-for ax, heights in zip(axes, (last, by_stretch), strict=True):
-    ax.bar(range(50, 4000, 100), to_numpy(100 * heights), width=85, color=colours)
-    ax.set(xlim=(0, 4000), ylabel="kept (%)")
-axes[0].set(title="First in, first out", ylim=(0, 100))
-axes[1].set(title="Reservoir", ylim=(0, 10), xlabel="position in the stream (images)")
-axes[1].axhline(5, linestyle="--", linewidth=1)
+stretches = positions.tensor_split(20)
+chance = torch.stack([100 * kept[rows].mean() / trials for rows in stretches])
+fair, width = 100 * min(slots / len(positions), 1), len(positions) / 20
+fig, ax = subplots(figsize=(6.4, 2.4))
+colours = [task_colour(stretch // 4) for stretch in range(20)]
+ax.bar(width * (torch.arange(20) + 0.5), chance, width=0.85 * width, color=colours)
+ax.axhline(fair, linestyle="--", linewidth=1)
+ax.set(xlabel="position in the stream (images)", ylabel="kept (%)", ymargin=0.5)
 show(
     fig,
-    alt="The chance that an image is in the final buffer, by its position in the stream. First in, "
-    "first out keeps only the last 200. The reservoir keeps 5% everywhere.",
+    alt="The chance that an image is in the final buffer, by its position in the stream. "
+    "The reservoir keeps 5% everywhere.",
 )
+with claim("every image is equally likely to be kept"):
+    assert (chance - fair).abs().max() < 1  # Eq. (3.2)
 
 
 # %% [markdown]
-# The reservoir gives every task its share without knowing that there are tasks. It is the default for
-# `er`, and the papers' tables call the whole method "reservoir".
+# The reservoir gives every task its share without knowing that there are tasks. The papers' tables
+# call the whole method "reservoir", and our package calls it `er`.
 #
-# ### Balancing the classes
+# ## The whole learner
 #
+# All the settings go in one small class. The network is the multilayer perceptron of chapter 1. In
+# the comments, N is the number of images in a batch.
+
+# %% tags=["plain"]
+@dataclass
+class Config:
+    shape: tuple[int, ...]  # of one image: channels, height, width
+    classes: int
+    buffer_size: int = 200  # images
+    replayed: int = 10  # stored images in each step
+    hidden: int = 400
+    learning_rate: float = 0.05
+    device: str | torch.device = "cpu"
+
+
+class Network(nn.Module):
+    """A multilayer perceptron with two hidden layers."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.first = nn.Linear(math.prod(config.shape), config.hidden)
+        self.second = nn.Linear(config.hidden, config.hidden)
+        self.classifier = nn.Linear(config.hidden, config.classes)
+        for layer in (self.first, self.second, self.classifier):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.first(x.flatten(1)).relu()  # N×hidden
+        hidden = self.second(hidden).relu()  # N×hidden
+        return self.classifier(hidden)  # N×classes
+
+
+# %% [markdown]
+# Every learner that we build has the same two methods. `observe` takes one batch of the stream, and
+# `predict` names the class of each image. Step 2 below is Eq. (3.1). The new images are stored last,
+# so that none appears twice in the same step.
+
+# %% tags=["plain"]
+class Replay(nn.Module):
+    def __init__(self, shape: tuple[int, ...], classes: int, **changes: Any) -> None:
+        super().__init__()
+        self.config = config = Config(shape, classes, **changes)
+        self.network = Network(config).to(config.device)
+        self.optimiser = torch.optim.SGD(self.parameters(), config.learning_rate)
+        self.buffer = Reservoir(config.buffer_size)
+
+    def observe(self, x: Tensor, y: Tensor) -> None:
+        """Learn from one batch of the stream."""
+        x, y = x.to(self.config.device), y.to(self.config.device)
+
+        # Step 1: put some stored images beside the new ones.
+        images, labels = x, y
+        if self.buffer.examples and self.config.replayed:
+            old_x, old_y = self.buffer.sample(self.config.replayed)
+            images = torch.cat([x, old_x])
+            labels = torch.cat([y, old_y])
+
+        # Step 2: take one step of gradient descent on them all.
+        self.train()
+        loss = F.cross_entropy(self.network(images), labels)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+
+        # Step 3: offer the new images to the buffer.
+        self.buffer.add(x, y)
+
+    @torch.no_grad()
+    def predict(self, x: Tensor) -> Tensor:
+        self.eval()
+        logits = self.network(x.to(self.config.device))  # N×classes
+        return logits.argmax(dim=1).to(x.device)
+
+
+# %% [markdown]
+# Now play the stream to it. A learner takes pixels from 0 to 1, and the data set stores them from 0
+# to 255.
+
+# %%
+def train(model, batches):
+    for x, y in batches:
+        model.observe(x / 255, y)
+
+
+torch.manual_seed(0)
+model = Replay(shape=(1, 28, 28), classes=10)
+stream = tfcl.split_stream(data, seed=0)
+train(model, stream)
+right = model.predict(data.x_test / 255) == data.y_test
+print(f"It gets {right.float().mean():.0%} of the test images right.")
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title Code for the link
+import tfcl_lite.plain.replay
+
+offer_file(tfcl_lite.plain.replay)
+with claim("a reservoir does far better than the newest images"):
+    assert 100 * right.float().mean() > newest.accuracy + 30
+
+
+# %% [markdown]
+# That is far better than the newest 200 images did. The four classes above make up `replay.py`, which
+# needs only PyTorch. To try a change, edit a class here, and run its cell and the ones below it.
+#
+# ## Two other policies
+#
+# A policy is the method `add`, so a subclass can replace it. *First in, first out* holds the newest
+# $M$ images. It is the policy that failed at the start of the chapter, but it suits a growing method,
+# whose newest expert should see only the present.
+
+# %%
+class FirstInFirstOut(Reservoir):
+    def add(self, x, y):
+        self.examples.extend(zip(x, y, strict=True))
+        self.examples = self.examples[-self.capacity :]
+
+
+# %% [markdown]
 # A fair sample of an unfair stream is unfair: a rare class gets few slots, or none. The labels let us
 # do better. While a class holds less than an equal share, it takes a slot from the largest class.
 # After that it runs a reservoir of its own.
 
 # %%
-def balanced(labels, capacity, seed=0):
-    generator = torch.Generator().manual_seed(seed)
-    draws = torch.rand(len(labels), generator=generator, dtype=torch.float64).tolist()
-    held, seen = {}, {}  # for each class: the positions kept, and the number met
-    for position, (label, draw) in enumerate(zip(labels, draws, strict=True)):
-        own = held.setdefault(label, [])
-        seen[label] = seen.get(label, 0) + 1
-        if position < capacity:  # there is still room
-            own.append(position)
-        elif len(own) < capacity // len(held):  # below its share
-            largest = max(held.values(), key=len)
-            largest.pop(int(draw * len(largest)))
-            own.append(position)
-        elif (slot := int(draw * seen[label])) < len(own):
-            own[slot] = position
-    return [position for own in held.values() for position in own]
+class Balanced(Reservoir):
+    def __init__(self, capacity):
+        super().__init__(capacity)
+        self.slots = defaultdict(list)  # for each class, the slots that it holds
+        self.met = Counter()  # for each class, the number of its images so far
 
+    def add(self, x, y):
+        for image, label in zip(x, y, strict=True):
+            own = self.slots[int(label)]
+            self.met[int(label)] += 1
+            if len(self.examples) < self.capacity:  # there is still room
+                own.append(len(self.examples))
+                self.examples.append((image, label))
+            elif len(own) < self.capacity // len(self.slots):  # below its share
+                largest = max(self.slots.values(), key=len)
+                own.append(largest.pop(torch.randint(len(largest), ())))
+                self.examples[own[-1]] = image, label
+            else:
+                place = torch.randint(self.met[int(label)], ())
+                if place < len(own):
+                    self.examples[own[place]] = image, label
 
-# %% [markdown]
-# Given the same random numbers, all three keep exactly the images that the package's buffers keep.
-
-# %%
-from tfcl_lite.parts import MEMORIES
-
-policies = {"fifo": fifo, "reservoir": reservoir, "balanced": balanced}
-for name, policy in policies.items():
-    theirs = MEMORIES[name](capacity=200, seed=0)
-    theirs.add({"x": torch.arange(4000), "y": torch.tensor(labels)})
-    assert sorted(theirs["x"].tolist()) == sorted(policy(labels, 200))
 
 # %% [markdown]
 # To see what balancing buys, make the digits 2 to 5 rare, by dropping nine in ten of their images.
 
 # %%
-uneven = [y for n, y in enumerate(labels) if y not in (2, 3, 4, 5) or n % 10 == 0]
-counts = {
-    name: torch.tensor(uneven)[policies[name](uneven, 200)].bincount(minlength=10)
-    for name in ("reservoir", "balanced")
-}
-assert counts["reservoir"][2:6].max() < 12 and counts["balanced"].min() == 20
+torch.manual_seed(0)
+labels = data.y_train[stream.order]  # in order of arrival
+common = (labels < 2) | (labels > 5)
+uneven = labels[common | (torch.arange(len(labels)) % 10 == 0)]
+counts = {}
+for buffer in (Reservoir(200), Balanced(200)):
+    buffer.add(uneven, uneven)  # the labels stand in for the images too
+    _, stored = buffer.sample(buffer.capacity)
+    counts[type(buffer).__name__] = stored.bincount(minlength=10)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+digit_colours = [task_colour(digit // 2) for digit in range(10)]
 fig, axes = subplots(1, 2, figsize=(6.4, 2.5), sharey=True)
 for ax, (name, count) in zip(axes, counts.items(), strict=True):
-    ax.bar(
-        range(10),
-        to_numpy(count),
-        color=[task_colour(digit // 2) for digit in range(10)],
-    )
-    ax.set(title=name.capitalize(), xlabel="digit", xticks=range(10))
+    ax.bar(range(10), count, color=digit_colours)
+    ax.set(title=name, xlabel="digit", xticks=range(10))
 axes[0].set_ylabel("slots held")
 show(
     fig,
     alt="Slots held by each digit when 2 to 5 are rare. The reservoir gives those digits a handful "
     "each. The balanced buffer gives every digit twenty.",
 )
+with claim("balancing gives every digit twenty slots, and a reservoir does not"):
+    assert counts["Reservoir"][2:6].max() < 12 and counts["Balanced"].min() == 20
 
 # %% [markdown]
 # ## Capacity against policy
 #
 # Now train with each policy at four capacities, on the ordinary split stream. We are comparing
-# settings, so we score on validation images. An `Experiment` is `tfcl.run` with the learner left open
-# to inspection.
+# settings, so we score on validation images.
 
 # %%
-from tfcl_lite.experiment.loop import Experiment
-
+held = data.validation()  # its x_test holds the validation images
+policies = {"fifo": FirstInFirstOut, "reservoir": Reservoir, "balanced": Balanced}
 capacities = [10, 50, 200, 450]
 accuracy, buffers = {}, {}
-for name in policies:
+for name, Policy in policies.items():
     for capacity in capacities:
-        settings = {"memory": name, "buffer_size": capacity}
-        run = Experiment(
-            "er", data, settings=settings, score_on="validation", eval_every=0
-        )
-        accuracy[name, capacity] = run.finish().accuracy
-        buffers[name, capacity] = run.learner.memory
-
-for name in ("reservoir", "balanced"):
-    assert accuracy[name, 200] > accuracy[name, 10] + 15
-    assert accuracy[name, 200] > accuracy["fifo", 450] + 15
+        torch.manual_seed(0)
+        learner = Replay(shape=(1, 28, 28), classes=10)
+        learner.buffer = buffers[name, capacity] = Policy(capacity)
+        train(learner, tfcl.split_stream(held, seed=0))
+        correct = learner.predict(held.x_test / 255) == held.y_test
+        accuracy[name, capacity] = 100 * correct.float().mean().item()
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
-def contact_sheet(memory):
+def contact_sheet(buffer):
     """Every stored image in one picture, sorted by digit and inked in its task's colour."""
-    digits, rows = memory["y"].cpu().sort(stable=True)
-    ink = memory["x"].cpu()[rows, 0, :, :, None] / 255  # (M, 28, 28, 1)
-    colours = torch.tensor([to_rgb(task_colour(digit // 2)) for digit in digits])
-    tiles = 1 - ink * (1 - colours[:, None, None])  # (M, 28, 28, 3)
-    high = math.isqrt(len(tiles) // 2)
-    return tiles.view(high, -1, 28, 28, 3).transpose(1, 2).reshape(28 * high, -1, 3)
+    high = max(1, math.isqrt(len(buffer.examples) // 2))
+    wide = max(1, math.ceil(len(buffer.examples) / high))
+    tiles = torch.ones(high * wide, 28, 28, 3)
+    for place, (image, digit) in enumerate(
+        sorted(buffer.examples, key=lambda e: int(e[1]))
+    ):
+        colour = torch.tensor(to_rgb(digit_colours[digit]))
+        tiles[place] -= image[0, :, :, None] * (1 - colour)
+    return tiles.view(high, wide, 28, 28, 3).transpose(1, 2).reshape(28 * high, -1, 3)
 
 
 def draw_buffer(capacity, name):
+    buffer, score = buffers[name, capacity], accuracy[name, capacity]
     fig, (sheet, ax) = subplots(2, 1, figsize=(6.4, 5.8), height_ratios=(2, 1))
-    sheet.imshow(
-        to_numpy(contact_sheet(buffers[name, capacity])), interpolation="antialiased"
-    )
+    sheet.imshow(contact_sheet(buffer), interpolation="antialiased")
     sheet.set_title("The buffer at the end of the stream")
     sheet.axis("off")
-    for other, style in zip(policies, (":", "-", "--"), strict=True):
-        ax.plot(
-            capacities,
-            [accuracy[other, c] for c in capacities],
-            style,
-            marker=".",
-            label=other,
-        )
-    ax.plot(
-        capacity,
-        accuracy[name, capacity],
-        "o",
-        markersize=13,
-        color="black",
-        fillstyle="none",
-    )
-    ax.set(
-        xscale="log", ylim=(0, 100), xlabel="capacity (images)", ylabel="accuracy (%)"
-    )
+    for index, other in enumerate(policies):
+        heights = [accuracy[other, size] for size in capacities]
+        ax.plot(capacities, heights, [".:", ".-", ".--"][index % 3], label=other)
+    ax.plot(capacity, score, "o", markersize=13, color="black", fillstyle="none")
+    ax.set(xlabel="capacity (images)", ylabel="accuracy (%)")
+    ax.set(xscale="log", ylim=(0, 100))
     ax.set_xticks(capacities, capacities)
     ax.minorticks_off()
     fig.legend(loc="outside lower center", ncols=3)
-    present = len(buffers[name, capacity]["y"].unique())
-    score = f"Accuracy in this one run: {accuracy[name, capacity]:.0f}%."
-    return fig, f"The buffer holds {present} of the 10 classes. {score}"
+    present = len({int(label) for _, label in buffer.examples})
+    return fig, (
+        f"The buffer holds {present} of the 10 classes. "
+        f"Accuracy in this one run: {score:.0f}%."
+    )
 
 
 slider(
     draw_buffer,
     controls={"capacity": capacities, "policy": list(policies)},
-    start={"capacity": 200, "policy": "reservoir"},
+    start={"capacity": capacities[len(capacities) // 2], "policy": "reservoir"},
     alt="The buffer's images, coloured by task, above accuracy against capacity for three policies. "
     "First in, first out holds only 8s and 9s, and scores poorly at every size.",
 )
+with claim("a fair buffer of 200 beats a fair one of 10, and the newest 450"):
+    for name in ("reservoir", "balanced"):
+        assert accuracy[name, 200] > accuracy[name, 10] + 15
+        assert accuracy[name, 200] > accuracy["fifo", 450] + 15
 
 # %% [markdown]
 # Policy comes first: no capacity here rescues a buffer that holds only 8s and 9s. For the other two
 # policies, capacity matters most when it is small. With ten slots the network sees the same few
 # images hundreds of times, and can learn those images without learning their digits. These are single
-# runs, so a gap of a few points means little.
+# runs, and replay's score varies widely with the seed, so they cannot rank those two.
 #
 # ## Choosing what to replay
 #
@@ -381,47 +453,36 @@ slider(
 # s(x, y) = \ell(f_{\theta'}(x), y) - \ell(f_{\theta}(x), y). \tag{3.3}
 # $$
 #
-# The trial step is thrown away, and the ten highest scorers become $R$. Our hand-trained network is
-# just about to meet its first 4s and 5s, so we can ask it.
+# The trial step is thrown away, and the ten highest scorers become $R$. We stop a learner just before
+# it meets its first 4s and 5s, and score 50 of its stored images.
 
 # %%
-x, y = stream[160]
-trial = copy.deepcopy(network)
+torch.manual_seed(0)
+learner = Replay(shape=(1, 28, 28), classes=10)
+*past, (x, y) = list(stream)[:161]  # the first two tasks, and the next batch
+train(learner, past)
+
+trial = copy.deepcopy(learner.network)
 trial.zero_grad()
-F.cross_entropy(trial(x.float() / 255), y).backward()
-torch.optim.SGD(trial.parameters(), lr=0.05).step()  # θ′
+F.cross_entropy(trial(x / 255), y).backward()
+torch.optim.SGD(trial.parameters(), learner.config.learning_rate).step()  # θ′
 
-candidates = memory.sample(50)
-images, truth = candidates["x"].float() / 255, candidates["y"]
+images, truth = learner.buffer.sample(50)
 with torch.no_grad():
-    before = F.cross_entropy(network(images), truth, reduction="none")  # (50,)
-    rise = F.cross_entropy(trial(images), truth, reduction="none") - before  # Eq. (3.3)
-ranked = rise.argsort(descending=True)
-assert (truth[ranked[:10]] >= 2).sum() > 5 > (truth[ranked[-10:]] >= 2).sum()
-
-# %% [markdown]
-# The package's MIR picks the same ten.
-
-# %%
-from tfcl_lite.methods.baselines.mir import most_interfered
-from tfcl_lite.methods.baselines.rehearsal import look_ahead
-
-future = look_ahead(network, (x.float() / 255, y), learning_rate=0.05)
-chosen, _ = most_interfered(network, future, (images, truth), count=10)
-assert torch.allclose(chosen.sum(dim=0), images[ranked[:10]].sum(dim=0), atol=1e-4)
+    before = F.cross_entropy(learner.network(images), truth, reduction="none")
+    after = F.cross_entropy(trial(images), truth, reduction="none")
+rise, ranked = (after - before).sort(descending=True)  # Eq. (3.3)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 shown = {
     "The arriving batch": x,
-    f"Hurt most: loss {rise[ranked[:10]].mean():+.2f} on average": images[ranked[:10]],
-    f"Hurt least: loss {rise[ranked[-10:]].mean():+.2f} on average": images[
-        ranked[-10:]
-    ],
+    f"Hurt most: loss {rise[:10].mean():+.2f} on average": images[ranked[:10]],
+    f"Hurt least: loss {rise[-10:].mean():+.2f} on average": images[ranked[-10:]],
 }
 fig, axes = subplots(3, 1, figsize=(6.4, 3))
 for ax, (title, row) in zip(axes, shown.items(), strict=True):
-    ax.imshow(to_numpy(torch.cat(list(row[:, 0]), dim=1)))
+    ax.imshow(torch.cat(list(row[:, 0]), dim=1))
     ax.set_title(title, loc="left")
     ax.axis("off")
 show(
@@ -429,6 +490,8 @@ show(
     alt="A batch of 4s and 5s, the ten stored digits whose loss it would raise most, and the ten "
     "whose loss it would raise least.",
 )
+with claim("the step hurts 2s and 3s most, and 0s and 1s least"):
+    assert (truth[ranked[:10]] >= 2).sum() > 5 > (truth[ranked[-10:]] >= 2).sum()
 
 # %% [markdown]
 # The damage is uneven: it falls on the 2s and 3s, and spares the 0s and 1s. MIR spends its ten places
@@ -465,7 +528,7 @@ show(
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
-from tfcl_lite.results import STUDIES
+from tfcl_lite.results import STUDIES, Cell, mean, table
 
 BASELINES = [
     c.method
@@ -475,8 +538,10 @@ BASELINES = [
 cells = {name: Cell(name, "mnist") for name in ("finetune", "er", *BASELINES)}
 display(Markdown(table(cells, ["state_bytes", "updates", "cpu_seconds"])))
 means = {name: mean(cell) for name, cell in cells.items()}
-assert sum(abs(means[name] - means["er"]) < 3 for name in BASELINES) > len(means) / 2
-assert set(sorted(means, key=means.get)[-2:]) == {"randumb", "gdumb"}
+with claim("most baselines end near plain replay, and randumb and gdumb lead"):
+    near = [name for name in BASELINES if abs(means[name] - means["er"]) < 3]
+    assert len(near) > len(means) / 2
+    assert set(sorted(means, key=means.get)[-2:]) == {"randumb", "gdumb"}
 
 
 # %% [markdown]
@@ -531,22 +596,22 @@ assert set(sorted(means, key=means.get)[-2:]) == {"randumb", "gdumb"}
 # </details>
 
 # %% [markdown]
-# **Question 3.** In the last task, with a reservoir, about what share of each step's twenty images
-# are 8s or 9s?
+# **Question 3.** At the very end of the stream, with a reservoir, about what share of a step's twenty
+# images are 8s or 9s?
 #
-# <details class="choice"><summary>60%</summary>
-#
-# **Right.** Ten new images and two replayed ones. So mistakes still lean towards the latest digits.
-#
-# </details>
 # <details class="choice"><summary>20%</summary>
 #
 # **No.** That is their share of the buffer alone.
 #
 # </details>
-# <details class="choice"><summary>50%</summary>
+# <details class="choice"><summary>60%</summary>
 #
-# **No.** The buffer holds some of them too.
+# **Right.** Ten new images and two replayed ones. The share has risen from 50% during the last task.
+#
+# </details>
+# <details class="choice"><summary>100%</summary>
+#
+# **No.** That is their share of the arriving batch alone.
 #
 # </details>
 

@@ -47,29 +47,33 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+import math
+from dataclasses import dataclass, replace
+
 import torch
 import torch.nn.functional as F
-from IPython.display import Markdown, display
-from torch import nn
+from torch import Tensor, nn
+from torch.optim import Adam
 
 import tfcl_lite as tfcl
-from tfcl_lite.exercises import Check, attempt, expect
-from tfcl_lite.experiment.loop import Experiment
-from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
 
-use_style()
 data = tfcl.load("mnist-5k")
-# One submodel that is never frozen, with all six blocks to itself.
-alone = {"expansion": "never", "submodels": 1, "train_every": 2, "selector_updates": 1}
-runs = {
-    order: Experiment("tfdsvit", data, settings=alone, stream=order, eval_every=0)
-    for order in ("shuffled", "split")
-}
-records = {order: run.finish() for order, run in runs.items()}
-assert records["shuffled"].accuracy > 75 and records["split"].accuracy < 35
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+from tfcl_lite.claims import claim
+from tfcl_lite.exercises import Check, attempt, expect
+from tfcl_lite.figures import show, slider, subplots, task_colour, use_style
+
+use_style()
+# One submodel that is never frozen, with all six blocks to itself.
+alone = {"expansion": "never", "submodels": 1, "train_every": 2, "selector_updates": 1}
+records = {
+    order: tfcl.run(
+        "tfdsvit", data, settings=alone, stream=order, eval_every=0, progress=False
+    )
+    for order in ("shuffled", "split")
+}
 fig, axes = subplots(1, 2, figsize=(6.4, 2.6), sharey=True)
 for ax, (order, record) in zip(axes, records.items(), strict=True):
     colours = [task_colour(digit // 2) for digit in range(10)]
@@ -80,6 +84,8 @@ show(
     fig,
     alt="Accuracy for each digit. After shuffled training all ten are high. After the split stream only 8 and 9 are.",
 )
+with claim("the transformer learns shuffled digits, and forgets split ones"):
+    assert records["shuffled"].accuracy > 75 and records["split"].accuracy < 35
 
 # %% [markdown]
 # It forgets just as the MLP did.
@@ -219,51 +225,78 @@ show(
     "a submodel. Separately, autoencoders decide when to grow and which submodel answers.",
 )
 
+
 # %% [markdown]
 # This chapter follows the right-hand path down the drawing, with a single submodel and no mask. We
 # mark the paper's equations with a T, so its Eq. 1 is our T1.
 #
+# Chapters 4 to 6 build one file, `tfdsvit.py`, whose comments use the paper's own numbers and words.
+# The file begins with its settings. We need `patch`, `embedding`, `blocks` and `hidden` first, and
+# will meet the rest as we go.
+
+# %% tags=["plain"]
+@dataclass
+class Config:
+    shape: tuple[int, ...]  # of one image: channels, height, width
+    classes: int
+    gamma: float = 34.0  # γ in Eq. 12. This value suits 28×28 digits.
+    buffer_size: int = 200
+    patch: int = 7  # G, the side of a patch
+    embedding: int = 100  # d
+    blocks: int = 6  # m, in each expert
+    submodels: int = 2  # u, in each expert
+    hidden: int = 100
+    temperature: float = 0.5  # in Eq. 6
+    code: int = 16  # the width of an autoencoder's bottleneck
+    minibatch: int = 32
+    learning_rate: float = 5e-4
+    ae_rate: float = 3e-3  # the autoencoder's learning rate
+    ae_updates: int = 3  # for each batch
+    device: str | torch.device = "cpu"
+
+
+# %% [markdown]
 # ## Patches and their embedding
 #
 # A transformer works on a set of vectors, so we first cut the $H \times W$ image into squares
-# of side $G$. That gives $N = HW/G^2$ patches of $P = G^2$ pixels. For MNIST the paper takes
-# $G = 7$: sixteen patches of 49 pixels.
+# of side $G$. That gives $T = HW/G^2$ patches of $P = G^2$ pixels. For MNIST the paper takes
+# $G = 7$: sixteen patches of 49 pixels. PyTorch's `unfold` does the cutting. In the comments, N is
+# the number of images.
+
+# %% tags=["plain"]
+def to_patches(x: Tensor, side: int) -> Tensor:
+    height, width = x.shape[2:]
+    x = F.pad(x, (0, -width % side, 0, -height % side))  # up to whole patches
+    return F.unfold(x, side, stride=side).mT  # N×T×P
+
 
 # %%
-from tfcl_lite.parts.attention import to_patches
-
-learner = runs["shuffled"].learner
-submodel = learner.experts[0]  # the package lists submodels, oldest first
-firsts = [int((data.y_test == digit).nonzero()[0]) for digit in range(10)]
-x = data.x_test[firsts].to(learner.device)  # (10, 1, 28, 28): one of each digit
-images = x / 255
-
-grid = images.view(10, 4, 7, 4, 7)  # (image, patch row, y, patch column, x)
-patches = grid.transpose(2, 3).reshape(10, 16, 49)
-assert torch.equal(patches, to_patches(images, 7))
+config = Config(shape=(1, 28, 28), classes=10)
+images = torch.stack([data.x_test[data.y_test == d][0] for d in range(10)]) / 255
+patches = to_patches(images, config.patch)  # one image of each digit
+patches.shape
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 def draw_patches(ax, image):
-    ax.imshow(to_numpy(image), vmin=0, vmax=2.2)  # pale ink, so that the numbers show
-    lines = [6.5, 13.5, 20.5]
-    ax.hlines(lines, -0.5, 27.5, color="#6655CC", linewidth=0.8)
-    ax.vlines(lines, -0.5, 27.5, color="#6655CC", linewidth=0.8)
+    ax.imshow(image, vmin=0, vmax=2.2)  # pale ink, so that the numbers show
+    edges = [start - 0.5 for start in range(0, 28, config.patch)]
+    ax.hlines(edges[1:], -0.5, 27.5, color="#6655CC", linewidth=0.8)
+    ax.vlines(edges[1:], -0.5, 27.5, color="#6655CC", linewidth=0.8)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(True)
-    for n in range(16):
-        place = 7 * (n % 4) - 0.1, 7 * (n // 4) - 0.1
-        ax.text(*place, n, va="top", size=10, color="black")
+    for n in range(len(edges) ** 2):
+        row, column = divmod(n, len(edges))
+        ax.text(edges[column] + 0.4, edges[row] + 0.4, n, va="top", size=10, c="black")
 
 
+ticks = range(0, patches.shape[1], math.ceil(patches.shape[1] / 4))
 fig, (left, right) = subplots(1, 2, figsize=(6.4, 2.6), width_ratios=(1, 1.9))
 draw_patches(left, images[3, 0])
 left.set_title("the image")
-right.imshow(to_numpy(patches[3]), vmin=0, vmax=2.2, aspect="auto")
-right.set(
-    title="one patch per row", xlabel="pixel", ylabel="patch", yticks=[0, 5, 10, 15]
-)
+right.imshow(patches[3], vmin=0, vmax=2.2, aspect="auto")
+right.set(title="one patch per row", xlabel="pixel", ylabel="patch", yticks=ticks)
 show(
     fig,
     alt="A 3 cut into sixteen numbered squares, and the same pixels as 16 rows of 49.",
@@ -304,64 +337,31 @@ show(
 # much patch $n$ takes from each patch. Dividing by $\sqrt d$ stops the scores from growing with
 # the width of the embedding, which would leave each row with a single winner.
 
-# %%
-def attend(patches, W_p, W_Q, W_K, W_V):
-    x_p = patches @ W_p  # (n, 16, 100), Eq. T1
-    Q, K, V = x_p @ W_Q, x_p @ W_K, x_p @ W_V  # each (n, 16, 100)
-    attention = (Q @ K.mT / Q.shape[-1] ** 0.5).softmax(dim=-1)  # (n, 16, 16)
-    return attention @ V, attention  # Eq. T2
+# %% tags=["plain"]
+class AttentionBlock(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        P, d = config.shape[0] * config.patch**2, config.embedding
+        self.W_p = nn.Parameter(torch.randn(P, d) / math.sqrt(P))
+        self.W_Q = nn.Parameter(torch.randn(d, d) / math.sqrt(d))
+        self.W_K = nn.Parameter(self.W_Q.detach().clone())  # so like attends to like
+        self.W_V = nn.Parameter(torch.randn(d, d) / math.sqrt(d))
 
+    def forward(self, patches: Tensor) -> Tensor:
+        x_p = patches @ self.W_p  # N×T×d, Eq. 1
+        Q, K, V = x_p @ self.W_Q, x_p @ self.W_K, x_p @ self.W_V
+        scores = Q @ K.mT / math.sqrt(K.shape[-1])  # N×T×T
+        return scores.softmax(dim=-1) @ V  # N×T×d, Eq. 2
 
-submodel.requires_grad_(False)  # from here on we only look
-blocks = submodel.blocks
-weights = [
-    (blocks.projection[j], blocks.query[j], blocks.key[j], blocks.value[j])
-    for j in range(6)
-]
-outputs, maps = zip(*(attend(patches, *w) for w in weights), strict=True)
-assert torch.allclose(torch.stack(outputs, dim=2), blocks(patches), atol=1e-4)
 
 # %% [markdown]
-# Those are the trained weights from the shuffled run, so we can see what the blocks learnt.
-
-# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
-# @title Code for the slider
-blank = patches.sum(dim=2) == 0  # (10, 16)
-assert blank.any() and all(
-    torch.allclose(m[blank], torch.tensor(1 / 16).to(m)) for m in maps
-)
-
-
-def draw(digit, number):
-    attention = maps[number - 1][digit]
-    fig, (left, right) = subplots(1, 2, figsize=(6.4, 3.0))
-    fig.set_layout_engine("none")
-    left.set_position((0.01, 0.17, 0.34, 0.73))
-    right.set_position((0.49, 0.17, 0.36, 0.73))
-    draw_patches(left, images[digit, 0])
-    shown = right.imshow(to_numpy(attention), cmap="Purples", vmin=0, vmax=1)
-    right.set(xlabel="takes from patch", ylabel="patch", title=f"block {number}")
-    right.set(xticks=[0, 5, 10, 15], yticks=[0, 5, 10, 15])
-    scale = fig.add_axes((0.87, 0.17, 0.02, 0.73))
-    fig.colorbar(shown, cax=scale, ticks=[0, 1], label="attention")
-    own = attention.diagonal()[~blank[digit]].mean()
-    return fig, (
-        f"Patches with ink give {own:.0%} of their attention to themselves, on average. "
-        "An even spread would give 6%."
-    )
-
-
-slider(
-    draw,
-    controls={"digit": [0, 3, 7], "block": range(1, 7)},
-    start={"digit": 3},
-    alt="A digit in numbered patches beside one block's 16 by 16 attention map. Blank patches give pale, even rows; patches with much ink give a few dark cells.",
-)
-
-# %% [markdown]
-# A blank patch has a query of zero, so its row is perfectly even. A patch with much ink picks
-# out a few partners, often itself, and the blocks do not all pick the same ones. Some of that
-# liking for itself is built in, since the package starts the keys equal to the queries.
+# > **Our choice.** The paper's main text does not say how the weights start. A submodel here may get only
+# > twenty updates before it is frozen, so we start $\mathbf{W}_K$ equal to $\mathbf{W}_Q$. Each patch
+# > then prefers patches like itself from the first step. The two are trained separately.
+#
+# > **Departure from the released code.** As we read the authors' scripts, attention runs over
+# > the patches of a whole minibatch at once, so one image's prediction depends on its
+# > companions. We follow Eq. T2, where a patch attends within its own image.
 #
 # ## From blocks to a prediction
 #
@@ -379,160 +379,190 @@ slider(
 # $$
 
 # %%
-S = torch.cat(outputs, dim=-1)  # (10, 16, 600), Eq. T3
-layer = submodel.mlp[0]
-hidden = F.relu(S.flatten(1) @ layer.weight.T + layer.bias)  # (10, 9600) to (10, 100)
-logits = submodel.classifier(hidden)  # (10, 10), Eq. T4; their softmax is p̂
-assert torch.allclose(logits, learner.logits(x, 0), atol=1e-3)
+class Expert(nn.Module):
+    """A submodel with a whole group to itself. Chapter 5 adds the mask and borrowing."""
 
-for name, part in submodel.named_children():
-    if count := sum(weight.numel() for weight in part.parameters()):
-        print(f"{name:<11}{count:>8,} weights")
+    def __init__(self, config, Block):
+        super().__init__()
+        self.config = config
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
+        T = to_patches(torch.zeros(1, *config.shape), config.patch).shape[1]
+        self.mlp = nn.Linear(T * config.blocks * config.embedding, config.hidden)
+        self.classifier = nn.Linear(config.hidden, config.classes)
+
+    def forward(self, x):
+        patches = to_patches(x, self.config.patch)
+        S = torch.stack([block(patches) for block in self.blocks], dim=2)  # Eq. 3
+        hidden = self.mlp(S.flatten(1)).relu()  # from N×T×m×d to N×hidden
+        return self.classifier(hidden)  # N×classes, Eq. 4; their softmax is p̂
+
 
 # %% [markdown]
-# Most of the weights are in the MLP, and each submodel has outputs for
-# all ten classes, because nobody tells it which ones it will meet.
+# Every network in TFDSViT learns by the same three lines, so we give them a name.
+
+# %% tags=["plain"]
+def descend(optimiser: Adam, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+
+
+# %% [markdown]
+# We train an expert for one pass over shuffled digits, which is 100 steps, and score it on
+# validation images.
+
+# %%
+held = data.validation()  # its x_test holds the validation images
+
+
+def train_and_score(expert):
+    optimiser = Adam(expert.parameters(), expert.config.learning_rate, fused=True)
+    for rows in torch.randperm(len(held.y_train)).split(expert.config.minibatch):
+        logits = expert(held.x_train[rows] / 255)
+        descend(optimiser, F.cross_entropy(logits, held.y_train[rows]))
+    expert.eval().requires_grad_(False)
+    right = expert(held.x_test / 255).argmax(dim=1) == held.y_test
+    return 100 * right.float().mean().item()
+
+
+torch.manual_seed(0)
+expert = Expert(config, AttentionBlock)
+print(f"Accuracy: {train_and_score(expert):.1f}%")
+for name, part in expert.named_children():
+    print(f"{name:<11}{sum(w.numel() for w in part.parameters()):>8,} weights")
+
+
+# %% [markdown]
+# Most of the weights are in the MLP. Each submodel has outputs for all ten classes, because nobody
+# tells it which ones it will meet. Here are the attention maps that its blocks have learnt.
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the slider
+class KeepSoftmax(torch.overrides.TorchFunctionMode):
+    """Keep the softmax that a block computes, so that the picture follows any edit to it."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if function.__name__ == "softmax":
+            self.result = result
+        return result
+
+
+def attention_maps(block):
+    with KeepSoftmax() as kept:
+        block(patches)
+    return getattr(kept, "result", patches @ patches.mT * torch.nan)  # N×T×T
+
+
+maps = [attention_maps(block) for block in expert.blocks[:6]]
+blank, even = patches.sum(dim=2) == 0, 1 / patches.shape[1]
+
+
+def draw(digit, number=1):
+    attention = maps[number - 1][digit]
+    fig, (left, right) = subplots(1, 2, figsize=(6.4, 3.0))
+    fig.set_layout_engine("none")
+    left.set_position((0.01, 0.17, 0.34, 0.73))
+    right.set_position((0.49, 0.17, 0.36, 0.73))
+    draw_patches(left, images[digit, 0])
+    shown = right.imshow(attention, cmap="Purples", vmin=0, vmax=1)
+    right.set(xlabel="takes from patch", ylabel="patch", title=f"block {number}")
+    right.set(xticks=ticks, yticks=ticks)
+    scale = fig.add_axes((0.87, 0.17, 0.02, 0.73))
+    fig.colorbar(shown, cax=scale, ticks=[0, 1], label="attention")
+    own = attention.diagonal()[~blank[digit]].mean()
+    return fig, (
+        f"Patches with ink give {own:.0%} of their attention to themselves, on average. "
+        f"An even spread would give {even:.0%}."
+    )
+
+
+slider(
+    draw,
+    controls={"digit": [0, 3, 7]}
+    | ({"block": range(1, len(maps) + 1)} if maps[1:] else {}),
+    start={"digit": 3},
+    alt="A digit in numbered patches beside one block's 16 by 16 attention map. Blank patches give pale, even rows; patches with much ink give a few dark cells.",
+)
+with claim("a blank patch attends evenly, and the MLP holds most weights"):
+    assert blank.any() and all((m[blank] - even).abs().max() < 1e-6 for m in maps)
+    assert 2 * expert.mlp.weight.numel() > sum(w.numel() for w in expert.parameters())
+with claim("a block cannot tell where a patch lies"):
+    block, order = expert.blocks[0], torch.randperm(patches.shape[1])
+    assert torch.allclose(block(patches[:, order]), block(patches)[:, order], atol=1e-4)
+
+
+# %% [markdown]
+# A blank patch has a query of zero, so its row is perfectly even. A patch with much ink picks
+# out a few partners, often itself, and the blocks do not all pick the same ones. Some of that
+# liking for itself is built in, since the keys started equal to the queries.
 #
 # If you know the usual vision transformer, several things are missing. There is one layer of
 # attention, with no class token, no position embedding, and no residual path to add a block's input
 # to its output. So a block cannot tell where a patch lies: shuffle the patches, and its outputs are
 # shuffled in the same way. Only the MLP knows about position, because flattening gives each patch its
 # own columns of weights.
-
-# %%
-order = torch.randperm(16, generator=torch.Generator().manual_seed(0))
-shuffled, _ = attend(patches[:, order], *weights[0])
-assert torch.allclose(shuffled, outputs[0][:, order], atol=1e-4)
-
-# %% [markdown]
-# > **Departure from the released code.** As we read the authors' scripts, attention runs over
-# > the patches of a whole minibatch at once, so one image's prediction depends on its
-# > companions. We follow Eq. T2, where a patch attends within its own image.
-#
-# ## Folding the matrices for speed
-#
-# The package never computes an embedding. Nothing non-linear stands between Eq. T1 and the
-# products of Eq. T2, so the four matrices can be multiplied out first. With one patch per row
-# of $X$,
-#
-# $$
-# \begin{aligned}
-# A &= (W_p W_Q)(W_p W_K)^\top / \sqrt d, \\
-# B &= W_p W_V, \\
-# \mathcal{S} &= \operatorname{Softmax}(X A X^\top)\, X B.
-# \end{aligned} \tag{4.1}
-# $$
-#
-# $A$ is only $49 \times 49$, and one $A$ serves every patch of every image in the minibatch.
-
-# %%
-W_p, W_Q, W_K, W_V = weights[0]
-A = (W_p @ W_Q) @ (W_p @ W_K).T / 100**0.5  # (49, 49)
-B = W_p @ W_V  # (49, 100)
-folded = (patches @ A @ patches.mT).softmax(dim=-1) @ patches @ B  # Eq. 4.1
-
-assert torch.allclose(folded, outputs[0], atol=1e-4)
-affinity, value = blocks.folded()  # the package folds all six blocks at once
-assert torch.allclose(A, affinity[0], atol=1e-5)
-assert torch.allclose(B, value[0], atol=1e-5)
-
-
-# %% [markdown]
-# This changes the arithmetic and leaves the model alone: the optimiser still updates the four
-# original matrices. Exercise 2 counts the saving.
 #
 # ## What does attention add?
 #
-# We can find out by taking it away. The class below is a submodel with narrower embeddings, to keep
-# it quick. Its attention map can be *learnt*, or fixed so that each patch takes only from *itself*,
-# or fixed so that each takes *evenly* from all.
+# We can find out by taking it away. A block is any module that turns N×T×P patches into N×T×d
+# outputs, so it is easy to replace. Here are two rivals to ours.
 
 # %%
-class Expert(nn.Module):
-    def __init__(self, kind, m=6, d=16):
-        super().__init__()
-        self.kind = kind
-        self.W_p = nn.Parameter(torch.randn(m, 49, d) / 49**0.5)
-        W_Q, W_K, W_V = torch.randn(3, m, d, d) / d**0.5
-        if kind == "learnt, keys start as queries":
-            W_K = W_Q.clone()
-        self.W_Q, self.W_K, self.W_V = map(nn.Parameter, (W_Q, W_K, W_V))
-        self.head = nn.Sequential(
-            nn.Flatten(), nn.Linear(m * 16 * d, 100), nn.ReLU(), nn.Linear(100, 10)
-        )
+class OnlyItself(AttentionBlock):
+    """Each patch keeps its own value."""
 
-    def forward(self, x):
-        patches = to_patches(x / 255, 7)[:, None]  # (n, 1, 16, 49), for all m blocks
-        if self.kind.startswith("learnt"):
-            S, _ = attend(patches, self.W_p, self.W_Q, self.W_K, self.W_V)
-        else:
-            S = patches @ self.W_p @ self.W_V  # each patch keeps its own value
-            if self.kind == "even":
-                S = S.mean(dim=2, keepdim=True).expand_as(S)
-        return self.head(S)
+    def forward(self, patches):
+        return patches @ self.W_p @ self.W_V
+
+
+class Evenly(AttentionBlock):
+    """Each patch takes the mean of all the values."""
+
+    def forward(self, patches):
+        V = patches @ self.W_p @ self.W_V
+        return V.mean(dim=1, keepdim=True).expand_as(V)
 
 
 # %% [markdown]
-# We train each kind for 100 steps on shuffled digits, with three seeds, and score validation images.
+# We train an expert with each kind of block, over three seeds. Narrower embeddings keep it quick.
 
 # %%
-held = data.validation().to(learner.device)  # its x_test holds the validation images
-
-
-def trial(kind, seed):
-    torch.manual_seed(seed)
-    model = Expert(kind).to(learner.device)
-    optimiser = torch.optim.Adam(model.parameters(), lr=2e-3, fused=True)
-    for rows in torch.randperm(len(held.y_train)).split(32):
-        optimiser.zero_grad()
-        F.cross_entropy(model(held.x_train[rows]), held.y_train[rows]).backward()
-        optimiser.step()
-    with torch.no_grad():
-        right = model(held.x_test).argmax(dim=1) == held.y_test
-    return 100 * right.float().mean().item()
-
-
-kinds = ["learnt, keys start as queries", "learnt, random start", "itself", "even"]
-scores = {kind: [trial(kind, seed) for seed in range(3)] for kind in kinds}
-tied, untied, itself, even = (sum(scores[kind]) / 3 for kind in kinds)
-assert even < tied - 15 and itself > tied - 3 and untied < tied + 2
+narrow = replace(config, embedding=16, learning_rate=2e-3)
+scores = {}
+for Block in (AttentionBlock, OnlyItself, Evenly):
+    scores[Block.__name__] = []
+    for seed in range(3):
+        torch.manual_seed(seed)
+        scores[Block.__name__].append(train_and_score(Expert(narrow, Block)))
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-fig, ax = subplots(figsize=(6.4, 2.6))
-for row, kind in enumerate(kinds):
-    ax.plot(scores[kind], [row] * 3, "o", color="#222222", alpha=0.6)
-ax.set_yticks(range(4), [kind.replace(", ", ",\n") for kind in kinds])
-ax.set(
-    xlabel="validation accuracy (%), one dot per seed", xlim=(0, 100), ylim=(3.5, -0.5)
-)
+means = {name: sum(runs) / len(runs) for name, runs in scores.items()}
+fig, ax = subplots(figsize=(6.4, 2.2))
+for row, runs in enumerate(scores.values()):
+    ax.plot(runs, [row] * len(runs), "o", color="#222222", alpha=0.6)
+ax.set_yticks(range(len(means)), [f"{name}\nmean {means[name]:.0f}%" for name in means])
+ax.set(xlabel="validation accuracy (%), one dot per seed", xlim=(0, 100))
+ax.set_ylim(len(means) - 0.5, -0.5)
 ax.grid(axis="y")
 show(
     fig,
-    alt="Accuracy of four kinds of attention. Each patch attending only to itself does at least about as well as learnt attention. Attention spread evenly does far worse.",
+    alt="Accuracy of three kinds of attention. Each patch attending only to itself does at least about as well as learnt attention. Attention spread evenly does far worse.",
 )
-
-# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
-# @title Code for the text below
-display(
-    Markdown(f"""
-Spread evenly, attention reaches only {even:.0f}%. It replaces every patch by the same average, and with no
-residual path nothing else reaches the MLP. Learnt attention from a random start begins close to
-that state, and gets to {untied:.0f}%. Starting the keys equal to the queries makes each patch
-prefer patches like itself from the first step, and gives {tied:.0f}%. With no mixing at all, the
-score is {itself:.0f}%.
-""")
-)
+with claim("even attention is far worse than learnt attention, and none is as good"):
+    assert means["Evenly"] < means["AttentionBlock"] - 15
+    assert means["OnlyItself"] > means["AttentionBlock"] - 3
 
 
 # %% [markdown]
+# Even attention does far worse than the rest. It replaces every patch by the same average, and with no
+# residual path nothing else reaches the MLP. But a block with no mixing at all does at least as well
+# as learnt attention.
+#
 # So on these digits, with this little training, attention adds nothing that we can measure. That
 # is one small experiment, and photographs or longer training could change it. It does tell us
 # where to look for TFDSViT's resistance to forgetting: in how it freezes, grows and chooses.
-#
-# > **Our choice.** The paper's main text does not say how the weights start. A submodel here may get only
-# > twenty updates before it is frozen, so the package starts $\mathbf{W}_K$ equal to
-# > $\mathbf{W}_Q$. They are trained separately from then on.
 #
 # ## Summary
 #
@@ -608,7 +638,7 @@ score is {itself:.0f}%.
 #
 # <details><summary>Hint</summary>
 #
-# Start from `attend`. The sum takes the place of `x_p` in the queries, the keys and the values.
+# Start from `AttentionBlock.forward`. The sum takes the place of `x_p` in the queries, the keys and the values.
 #
 # </details>
 
@@ -622,9 +652,10 @@ def check_position(attend_with_position):
         pixels = torch.randn(n, 16, 49, generator=seed)
         W = torch.randn(49 + 16, 100, generator=seed) / 7  # W_p, and then the positions
         others = torch.randn(3, 100, 100, generator=seed) / 10
-        tagged = torch.cat([pixels, torch.eye(16).expand(n, 16, 16)], dim=2)
+        x_p = pixels @ W[:49] + W[49:]
+        wanted = F.scaled_dot_product_attention(*(x_p @ other for other in others))
         got = attempt(attend_with_position, pixels, W[49:], W[:49], *others)
-        expect(got, attend(tagged, W, *others)[0], "The output", hint=hint)
+        expect(got, wanted, "The output", hint=hint)
 
 
 # %% tags=["blank"]
@@ -639,7 +670,8 @@ check_position(attend_with_position)
 #
 # ```python
 # def attend_with_position(patches, position, W_p, W_Q, W_K, W_V):
-#     return attend(patches, W_p, W_Q, W_K, W_V)[0] + position
+#     Q, K, V = (patches @ W_p @ W for W in (W_Q, W_K, W_V))
+#     return F.scaled_dot_product_attention(Q, K, V) + position
 #
 #
 # check_position(attend_with_position)
@@ -663,24 +695,27 @@ check_position(attend_with_position)
 # </details>
 
 # %% [markdown]
-# **Exercise 2.** Count the multiplications per image in Eq. T1–T2 and in Eq. 4.1, leaving out the
-# folding itself. Does folding save any on MNIST? And on CIFAR, where a patch is
-# $8 \times 8 \times 3$?
+# **Exercise 2.** Nothing non-linear stands between Eq. T1 and the products of Eq. T2. Show that a
+# block's four matrices can be multiplied out into two. Leaving out the cost of doing so, does that save
+# multiplications on MNIST? And on CIFAR, where a patch is $8 \times 8 \times 3$?
 #
 # <details><summary>Answer</summary>
 #
-# The direct form takes $NPd + 3Nd^2 + 2N^2d$, and the folded one $NP^2 + 2N^2P + NPd$. With $N = 16$
+# With one patch in each row of $X$, the output is $\operatorname{Softmax}(X A X^\top)\, X B$, where
+# $A = (W_p W_Q)(W_p W_K)^\top / \sqrt d$ and $B = W_p W_V$. For each image, the direct form takes
+# $TPd + 3Td^2 + 2T^2d$ multiplications, and the folded one $TP^2 + 2T^2P + TPd$. With $T = 16$
 # and $d = 100$, those are 609,600 and 141,904 on MNIST. On CIFAR, where $P = 192$, they are 838,400
 # and 995,328: folding pays only for small patches.
 #
 # </details>
 #
-# **Exercise 3.** Add a residual path to `Expert`, so that a block returns its output plus its
-# embeddings. Predict which row of the last figure moves most, then run it.
+# **Exercise 3.** Add a residual path to `AttentionBlock` and to `Evenly`, so that each returns its
+# output plus its embeddings, `patches @ self.W_p`. Predict which row of the last figure moves most.
+# Then run the chapter again from the first cell that you changed.
 #
 # <details><summary>Answer</summary>
 #
-# The "even" row has most to gain. Each patch's own embedding now reaches the MLP whatever the
+# `Evenly` has most to gain. Each patch's own embedding now reaches the MLP whatever the
 # attention does, so an average can no longer hide it.
 #
 # </details>

@@ -47,51 +47,66 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+import copy
+
 import torch
 import torch.nn.functional as F
-from IPython.display import Markdown, display
+from torch import Tensor, nn
+from torch.optim import Adam
 
 import tfcl_lite as tfcl
-from tfcl_lite.exercises import Check, expect
-from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
-from tfcl_lite.parts.attention import gumbel_softmax, to_patches
+from tfcl_lite.plain.tfdsvit import AttentionBlock, Config, descend, to_patches
 
-use_style()
-device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
-data = tfcl.load("mnist-5k").validation().to(device)  # x_test: the validation images
+config = Config(shape=(1, 28, 28), classes=10)  # these four were built in chapter 4
+data = tfcl.load("mnist-5k").validation()  # its x_test holds the validation images
+OLD, NEW = [0, 1, 2, 3, 4], [5, 6, 7, 8, 9]
 
 
 # %%
-def among(labels, digits):
-    return torch.isin(labels, torch.tensor(digits, device=device)).nonzero()[:, 0]
+def new_blocks(count):
+    return [AttentionBlock(config) for _ in range(count)]
 
 
-def teach(learner, digits, steps):
-    """Train the newest submodel on minibatches of these digits."""
-    pool = among(data.y_train, digits)
+def adam(submodel):
+    return Adam(submodel.parameters(), config.learning_rate, fused=True)
+
+
+def teach(submodel, optimiser, digits, steps):
+    """Train a submodel on minibatches of these digits."""
+    pool = torch.isin(data.y_train, torch.tensor(digits)).nonzero()[:, 0]
+    submodel.train()
     for _ in range(steps):
-        rows = pool[torch.randint(len(pool), (32,), generator=learner.generator)]
-        learner.train_expert({"x": data.x_train[rows], "y": data.y_train[rows]})
+        rows = pool[torch.randint(len(pool), (config.minibatch,))]
+        logits = submodel(data.x_train[rows] / 255)
+        descend(optimiser, F.cross_entropy(logits, data.y_train[rows]))
+    submodel.eval()
 
 
 @torch.no_grad()
-def score(learner, submodel, digits):
-    """One submodel's accuracy on these digits, in percent."""
-    rows = among(data.y_test, digits)
-    answers = learner.logits(data.x_test[rows], submodel).argmax(dim=1)
+def score(submodel, digits):
+    """A submodel's accuracy on these digits, in percent."""
+    rows = torch.isin(data.y_test, torch.tensor(digits))
+    answers = submodel(data.x_test[rows] / 255).argmax(dim=1)
     return 100 * (answers == data.y_test[rows]).float().mean().item()
 
 
-OLD, NEW = [0, 1, 2, 3, 4], [5, 6, 7, 8, 9]
-
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-careless = tfcl.make("tfdsvit", data.spec, seed=0)
-curve = [(score(careless, 0, OLD), score(careless, 0, NEW))]
+from IPython.display import Markdown, display
+
+from tfcl_lite.claims import claim
+from tfcl_lite.exercises import Check, expect
+from tfcl_lite.figures import show, slider, subplots, task_colour, use_style
+from tfcl_lite.plain import tfdsvit as finished
+
+use_style()
+torch.manual_seed(0)
+careless = finished.Submodel(config, new_blocks(3), older=[])
+optimiser = adam(careless)
+curve = [(score(careless, OLD), score(careless, NEW))]
 for digits in [OLD] * 5 + [NEW] * 5:
-    teach(careless, digits, 8)
-    curve.append((score(careless, 0, OLD), score(careless, 0, NEW)))
-assert curve[5][0] > 80 and curve[-1][0] < 25
+    teach(careless, optimiser, digits, 8)
+    curve.append((score(careless, OLD), score(careless, NEW)))
 
 fig, ax = subplots(figsize=(6.4, 2.8))
 for task, name in enumerate(["digits 0–4", "digits 5–9"]):
@@ -104,6 +119,8 @@ show(
     fig,
     alt="Accuracy on digits 0 to 4 rises for 40 updates. When training moves to digits 5 to 9 it holds for a few updates, and then falls to zero as theirs rises.",
 )
+with claim("the submodel learns the old digits, and then forgets them"):
+    assert curve[5][0] > 80 and curve[-1][0] < 25
 
 # %% [markdown]
 # A few dozen updates undo everything. Freezing the network would stop the damage, and the learning
@@ -114,22 +131,6 @@ show(
 # attention** (KTA) borrows: it lets a new submodel read the blocks of older groups without changing
 # them.
 #
-# To have something to inspect, we teach five pairs of digits to five submodels. Each call of
-# `grow` freezes the newest submodel and adds another.
-
-# %%
-learner = tfcl.make("tfdsvit", data.spec, seed=0)
-x, y = data.x_test[:8], data.y_test[:8]
-teach(learner, [0, 1], 20)
-before = learner.logits(x, 0).detach()
-for digits in ([2, 3], [4, 5], [6, 7], [8, 9]):
-    learner.grow()
-    teach(learner, digits, 20)
-
-assert learner.count_experts() == (3, 5)  # three groups hold the five submodels
-submodels = learner.experts  # the package lists submodels, oldest first
-
-# %% [markdown]
 # ## Sparse attention
 #
 # Expert group $k$ has $m = 6$ blocks, with outputs $\mathcal{S}^{k,1}, \dots, \mathcal{S}^{k,m}$. Its
@@ -147,35 +148,9 @@ submodels = learner.experts  # the package lists submodels, oldest first
 # every patch still attends to every other.
 #
 # A block that is multiplied by zero has no effect on the loss, so it gets no gradient and stays
-# fresh for later. The package goes a step further, and does not compute it at all. To check that
-# this is the same thing, we widen the first submodel's MLP to read all six blocks, with arbitrary
-# weights for the masked ones.
-
-# %%
-patches = to_patches(x / 255, 7)  # (8, 16, 49)
-
-
-def group_outputs(k):
-    """All six blocks of group k, counted from 0: (8, 16, 6, 100)."""
-    return torch.cat([s.blocks(patches) for s in submodels[2 * k : 2 * k + 2]], dim=2)
-
-
-S = group_outputs(0).requires_grad_()
-mask = torch.tensor([1, 1, 1, 0, 0, 0], device=device)
-masked = S * mask[:, None]  # Eq. T5
-
-layer = submodels[0].mlp[0]
-own = layer.weight.view(100, 16, 3, 100)  # (hidden unit, patch, block, embedding)
-wide = torch.cat([own, torch.ones_like(own)], dim=2).flatten(1)
-logits = submodels[0].classifier(F.relu(masked.flatten(1) @ wide.T + layer.bias))
-assert torch.allclose(logits, learner.logits(x, 0), atol=1e-3)
-
-F.cross_entropy(logits, y).backward()
-assert S.grad[:, :, :3].any() and not S.grad[:, :, 3:].any()
-
-# %% [markdown]
-# A block is thus **free** until its submodel is added, **training** while that submodel is the
-# newest, and **frozen** ever after.
+# fresh for later. So there is no need to compute it: we will hand a submodel only the blocks that its
+# mask leaves on. A block is **free** until its submodel is added, **training** while that submodel is
+# the newest, and **frozen** ever after.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -225,51 +200,10 @@ slider(
     alt="Rows of six blocks, one row per group. As submodels are added, blocks go from free to training to frozen, and a new row starts when one is used up.",
 )
 
-# %% [markdown]
-# Protection of this kind is exact. Four more submodels have been trained since the first, and its
-# outputs have not moved.
-
-# %%
-assert torch.allclose(learner.logits(x, 0), before, atol=1e-6)
 
 # %% [markdown]
 # > **Departure from the released code.** The authors' scripts seem to keep training the weights that
 # > a group's submodels share. We freeze everything that an earlier submodel uses.
-#
-# ## Which weights need protecting?
-#
-# Freezing does two things at once: it saves the old blocks, and it saves the old MLP and
-# sub-classifier. We can separate them by giving the second submodel an MLP of its own, but letting
-# it go on training the *first* submodel's blocks.
-
-# %%
-sharing = tfcl.make("tfdsvit", data.spec, seed=0)
-teach(sharing, OLD, 40)
-at_first = score(sharing, 0, OLD)
-sharing.grow()
-first, second = sharing.experts
-second.blocks = first.blocks.requires_grad_(True)  # undo the blocks' protection
-sharing.optimiser = torch.optim.Adam(second.parameters(), lr=5e-4, fused=True)
-teach(sharing, NEW, 40)
-afterwards = score(sharing, 0, OLD)
-assert afterwards > at_first - 10
-
-# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
-# @title Code for the table
-display(
-    Markdown(f"""
-| What goes on training | Digits 0–4, before | After learning 5–9 |
-|---|--:|--:|
-| Blocks, MLP and sub-classifier | {curve[5][0]:.0f}% | {curve[-1][0]:.0f}% |
-| Blocks only | {at_first:.0f}% | {afterwards:.0f}% |
-""")
-)
-
-
-# %% [markdown]
-# The second row always asks the first submodel, so it is a diagnostic. In this one short run, a
-# separate MLP and sub-classifier do nearly all the protecting. The mask turns "little harm so far"
-# into a guarantee, however long the training goes on.
 #
 # ## Weighing the old blocks
 #
@@ -279,28 +213,21 @@ display(
 #
 # $$
 # \widehat{\mathbf{W}}_A^{k,t}[j] =
-# \frac{e^{(\log \mathbf{W}_A^{k,t}[j] + g_j)/T}}
-# {\sum_{i=1}^{K} e^{(\log \mathbf{W}_A^{k,t}[i] + g_i)/T}}. \tag{T6}
+# \frac{e^{(\log \mathbf{W}_A^{k,t}[j] + g_j)/\tau}}
+# {\sum_{i=1}^{K} e^{(\log \mathbf{W}_A^{k,t}[i] + g_i)/\tau}}. \tag{T6}
 # $$
 #
 # This is a softmax with two additions. Each $g_j = -\log(-\log U_j)$, with $U_j$ uniform between
-# 0 and 1, is fresh noise, so that every block is tried from time to time. The *temperature* $T$
-# sets how much the winner takes. The paper uses $T = 0.5$.
+# 0 and 1, is fresh noise, so that every block is tried from time to time. The *temperature* $\tau$
+# sets how much the winner takes. The paper, which calls it $T$, uses 0.5.
 
-# %%
-def block_weights(log_W, T, generator):
-    g = -(-torch.rand(log_W.shape, generator=generator).log()).log()
-    return ((log_W + g.to(log_W.device)) / T).softmax(dim=-1)  # Eq. T6
+# %% tags=["plain"]
+def gumbel_softmax(logits: Tensor, temperature: float, noisy: bool) -> Tensor:
+    if noisy:
+        uniform = torch.rand_like(logits).clamp(min=1e-20)
+        logits = logits - torch.log(-torch.log(uniform))  # add Gumbel noise
+    return (logits / temperature).softmax(dim=-1)  # Eq. 6
 
-
-def seeded(seed):
-    return torch.Generator().manual_seed(seed)
-
-
-newest = submodels[4]
-log_W = newest.transfer_logits  # (12,): two older groups of six blocks each
-W_hat = block_weights(log_W, 0.5, seeded(0))
-assert torch.allclose(W_hat, gumbel_softmax(log_W, 0.5, seeded(0)), atol=1e-6)
 
 # %% [markdown]
 # > **Departure from the paper.** We train $\log \mathbf{W}_A$ itself, since a trained $\mathbf{W}_A$
@@ -314,17 +241,23 @@ assert torch.allclose(W_hat, gumbel_softmax(log_W, 0.5, seeded(0)), atol=1e-6)
 liking = torch.tensor([0.0, 0.5, 1.5, -0.5, 1.0, -1.0])
 
 
-def draw_weights(T):
+def noisy_weights(temperature):
+    torch.manual_seed(0)
+    return gumbel_softmax(liking.expand(60, 6), temperature, noisy=True)
+
+
+def draw_weights(temperature):
     fig, (left, right) = subplots(1, 2, figsize=(6.4, 2.9))
-    draws = block_weights(liking.expand(60, 6), T, seeded(0))
+    draws = noisy_weights(temperature)
     left.imshow(draws, cmap="Purples", vmin=0, vmax=1, aspect="auto")
     left.set(title="training: darker is heavier", ylabel="60 updates", yticks=[])
-    right.bar(range(6), gumbel_softmax(liking, T), color="#6655CC")
+    right.bar(
+        range(6), gumbel_softmax(liking, temperature, noisy=False), color="#6655CC"
+    )
     right.set(title="testing: no noise", ylabel="weight", ylim=(0, 1))
     for ax in (left, right):
         ax.set(xlabel="old block", xticks=range(6), xticklabels=range(1, 7))
     wins = draws.argmax(dim=1).bincount(minlength=6)
-    assert wins.argmax() == 2
     return fig, (
         f"A row's heaviest block has a weight of {draws.amax(1).mean():.2f} on average. "
         f"It is block 3 in {wins[2]} of these 60 rows."
@@ -333,10 +266,13 @@ def draw_weights(T):
 
 slider(
     draw_weights,
-    controls={"temperature T": [0.05, 0.1, 0.25, 0.5, 1, 2, 5]},
-    start={"temperature T": 0.5},
+    controls={"temperature τ": [0.05, 0.1, 0.25, 0.5, 1, 2, 5]},
+    start={"temperature τ": 0.5},
     alt="Weights of six blocks in sixty training updates, and at test time. At low temperature one block takes nearly everything; at high temperature all are nearly equal.",
 )
+with claim("the favourite block is the heaviest most often"):
+    assert noisy_weights(0.5).argmax(dim=1).mode().values == 2
+
 
 # %% [markdown]
 # When it is cold, each update uses one block, drawn at random with a bias towards the favourite.
@@ -362,17 +298,7 @@ slider(
 #
 # The groups are then *added*, $\widehat{\mathcal{S}} = \sum_{i<k} \widehat{\mathcal{S}}^i$. So the
 # borrowed features have the width of one group, however many there are.
-
-# %%
-old = torch.stack([group_outputs(0), group_outputs(1)])  # (2, 8, 16, 6, 100)
-weighted = old * W_hat.view(2, 1, 1, 6, 1)  # Eq. T7
-side_by_side = weighted.flatten(3)  # (2, 8, 16, 600), Eq. T8
-S_hat = side_by_side.sum(dim=0)  # (8, 16, 600)
-assert torch.allclose(
-    S_hat, learner.borrow(x / 255, 4, W_hat, None).flatten(2), atol=1e-4
-)
-
-# %% [markdown]
+#
 # ## Prediction and loss
 #
 # For an image $\mathbf{x}_c$, the submodel reads its own blocks and the borrowed ones together:
@@ -388,29 +314,108 @@ assert torch.allclose(
 # $$
 # \mathcal{L}_{CE} = -\frac{1}{|\mathcal{M}_e|} \sum_{c=1}^{|\mathcal{M}_e|} \sum_{j=1}^{C} y_c[j] \log \hat p_c[j]. \tag{T10}
 # $$
+#
+# > **Departure from the paper.** Eq. T10 is printed without its minus sign, which we restore. We
+# > estimate it on minibatches, with `F.cross_entropy`.
+#
+# Here is the whole submodel. It is chapter 4's expert with two changes: it is handed its `own`
+# blocks, and `borrow` reads the `older` ones. In the comments, k counts the older groups. PyTorch
+# does not look for parameters inside a plain list, so the submodel's optimiser never sees the older
+# blocks.
 
-# %%
-S_own = newest.blocks(patches).flatten(2)  # (8, 16, 300)
-both = torch.cat([S_own, S_hat], dim=2)  # (8, 16, 900)
-logits = newest.classifier(newest.mlp(both.flatten(1)))  # (8, 10), Eq. T9
-loss = -(F.one_hot(y, 10) * logits.log_softmax(dim=1)).sum(dim=1).mean()  # Eq. T10
+# %% tags=["plain"]
+class Submodel(nn.Module):
+    """A classifier on its own attention blocks, and on those of older experts."""
 
-package = learner.forward(x / 255, 4, generator=seeded(0))  # with the same noise
-assert torch.allclose(logits, package, atol=1e-3)
-assert torch.allclose(loss, F.cross_entropy(package, y), atol=1e-3)
+    def __init__(self, config: Config, own: list, older: list) -> None:
+        super().__init__()
+        self.config = config
+        self.blocks = nn.ModuleList(own)  # those that its sparse mask leaves on
+        self.older = older  # in a plain list, so that training does not reach them
+        self.log_W_A = nn.Parameter(torch.zeros(len(older)))
+        T = to_patches(torch.zeros(1, *config.shape), config.patch).shape[1]
+        blocks_read = len(own) + (config.blocks if older else 0)
+        self.mlp = nn.Linear(T * blocks_read * config.embedding, config.hidden)
+        self.classifier = nn.Linear(config.hidden, config.classes)
 
-learner.zero_grad()
-loss.backward()
-moved = [name for name, w in submodels.named_parameters() if w.grad is not None]
-assert all(name.startswith("4.") for name in moved)
-print("Gradients reach:", *sorted({name.split(".")[1] for name in moved}), sep="\n  ")
+    def borrow(self, patches: Tensor) -> Tensor:
+        """Knowledge transfer attention (KTA)."""
+        weights = gumbel_softmax(self.log_W_A, self.config.temperature, self.training)
+        S = torch.stack([block(patches) for block in self.older], dim=2)  # N×T×(k·m)×d
+        S = S * weights[:, None]  # Eq. 7
+        S = S.unflatten(2, (-1, self.config.blocks))  # N×T×k×m×d, Eq. 8
+        return S.sum(dim=2)  # N×T×m×d
+
+    def forward(self, x: Tensor) -> Tensor:
+        patches = to_patches(x, self.config.patch)
+        S = torch.stack([block(patches) for block in self.blocks], dim=2)  # Eq. 3
+        if self.older:
+            S = torch.cat([S, self.borrow(patches)], dim=2)
+        hidden = self.mlp(S.flatten(1)).relu()
+        return self.classifier(hidden)  # N×classes, Eq. 4 and 9
 
 
 # %% [markdown]
-# All of those belong to the newest submodel. No gradient flows back to the frozen ones.
+# Let us teach three submodels in turn, and freeze each one afterwards. The first two share out a
+# group. The third starts a new group, and borrows from theirs.
+
+# %%
+torch.manual_seed(0)
+group, half = new_blocks(config.blocks), config.blocks // 2  # Eq. T5
+first = Submodel(config, own=group[:half], older=[])
+second = Submodel(config, own=group[half:], older=[])
+third = Submodel(config, own=new_blocks(half), older=group)
+
+outputs = []
+for submodel, digits in ((first, [0, 1]), (second, [2, 3]), (third, [4, 5])):
+    teach(submodel, adam(submodel), digits, 20)
+    submodel.requires_grad_(False)
+    outputs.append(first(data.x_test[:8] / 255))
+drift = (outputs[-1] - outputs[0]).abs().max()
+print(f"The first submodel's outputs have moved by {drift:g}.")
+with claim("a frozen submodel's outputs never change"):
+    assert drift < 1e-6
+
+# %% [markdown]
+# Protection of this kind is exact, even though the third submodel reads the first one's blocks.
 #
-# > **Departure from the paper.** Eq. T10 is printed without its minus sign, which we restore. We
-# > estimate it on minibatches.
+# ## Which weights need protecting?
+#
+# Freezing does two things at once: it saves the old blocks, and it saves the old MLP and
+# sub-classifier. We can separate them by giving the second submodel an MLP of its own, but letting
+# it go on training the *first* submodel's blocks.
+
+# %%
+torch.manual_seed(0)
+elder = Submodel(config, own=new_blocks(half), older=[])
+teach(elder, adam(elder), OLD, 40)
+at_first = score(elder, OLD)
+
+unprotected = copy.deepcopy(elder)
+teach(unprotected, adam(unprotected), NEW, 40)
+
+sharer = Submodel(config, own=list(elder.blocks), older=[])  # a new MLP on old blocks
+teach(sharer, adam(sharer), NEW, 40)
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the table
+all_trained, blocks_trained = score(unprotected, OLD), score(elder, OLD)
+display(
+    Markdown(f"""
+| What goes on training | Old digits, before | After learning the new ones |
+|---|--:|--:|
+| Blocks, MLP and sub-classifier | {at_first:.0f}% | {all_trained:.0f}% |
+| Blocks only | {at_first:.0f}% | {blocks_trained:.0f}% |
+""")
+)
+with claim("a separate MLP and sub-classifier do nearly all the protecting"):
+    assert all_trained < 25 and blocks_trained > at_first - 10
+
+
+# %% [markdown]
+# The second row always asks the first submodel, so it is a diagnostic. In this one short run, a
+# separate MLP and sub-classifier do nearly all the protecting. The mask turns "little harm so far"
+# into a guarantee, however long the training goes on.
 #
 # ## Does borrowing help?
 #
@@ -421,34 +426,42 @@ print("Gradients reach:", *sorted({name.split(".")[1] for name in moved}), sep="
 
 # %%
 def newcomer(arm, seed):
-    learner = tfcl.make("tfdsvit", data.spec, seed, {"transfer": arm != "nothing"})
-    for digits in ([0, 1, 2], [3, 4, 5]):
-        if arm == "a trained group":
-            teach(learner, digits, 30)
-        learner.generator.manual_seed(100 * seed + digits[-1])  # alike in every arm
-        learner.grow()
-    accuracies = []
+    torch.manual_seed(seed)
+    group = new_blocks(config.blocks)
+    older = [] if arm == "nothing" else group
+    submodel = Submodel(config, new_blocks(half), older)
+    if arm == "a trained group":
+        for own, digits in ((group[:half], [0, 1, 2]), (group[half:], [3, 4, 5])):
+            elder = Submodel(config, own, older=[])
+            teach(elder, adam(elder), digits, 30)
+    for block in group:
+        block.requires_grad_(False)
+
+    optimiser, accuracies = adam(submodel), []
     for _ in range(4):
-        teach(learner, [6, 7, 8, 9], 8)
-        accuracies.append(score(learner, 2, [6, 7, 8, 9]))
+        teach(submodel, optimiser, [6, 7, 8, 9], stride)
+        accuracies.append(score(submodel, [6, 7, 8, 9]))
     return accuracies
 
 
+stride = 8  # updates between scores
 arms = ["a trained group", "an untrained group", "nothing"]
 curves = torch.tensor([[newcomer(arm, seed) for seed in range(3)] for arm in arms])
-final = curves[:, :, -1]  # (arm, seed)
-assert final[0].mean() < final[1:].mean() + 6  # no clear gain from the training
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 fig, ax = subplots(figsize=(6.4, 3.2))
-steps = torch.tensor([8.0, 16, 24, 32])
+steps = stride * torch.arange(1, curves.shape[2] + 1)
 for index, arm in enumerate(arms):
     places, look = steps + 0.5 * (index - 1), {"color": f"C{index}"}
     ax.plot(
-        places, curves[index].mean(dim=0), ["-", "--", ":"][index], label=arm, **look
+        places,
+        curves[index].mean(dim=0),
+        ["-", "--", ":"][index % 3],
+        label=arm,
+        **look,
     )
-    ax.plot(places, curves[index].T, "os^"[index], markersize=4, alpha=0.6, **look)
+    ax.plot(places, curves[index].T, "os^"[index % 3], markersize=4, alpha=0.6, **look)
 ax.set(xlabel="updates", ylabel="accuracy on digits 6–9 (%)", xticks=steps)
 ax.legend(title="borrowing from", loc="lower right")
 show(
@@ -458,23 +471,27 @@ show(
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
 # @title Code for the text below
+final = curves[:, :, -1]  # arms × seeds
 said = [f"{row.mean():.1f} ± {row.std():.1f}%" for row in final]
-learnt = to_numpy(gumbel_softmax(log_W, 0.5))
-assert learnt.max() < 1.2 * learnt.min()
+learnt = gumbel_softmax(third.log_W_A, config.temperature, noisy=False)
 display(
     Markdown(f"""
-After 32 updates the accuracy is {said[0]} with a trained group, {said[1]} with an untrained one
-and {said[2]} with none (mean ± standard deviation, three seeds). KTA has also chosen very little. In our
-five-submodel learner, the twelve test-time weights all lie between {learnt.min():.3f} and
-{learnt.max():.3f}, and equal weights would be {1 / 12:.3f}.
+After {steps[-1]} updates the accuracy is {said[0]} with a trained group, {said[1]} with an untrained
+one and {said[2]} with none (mean ± standard deviation, {final.shape[1]} seeds). In the third submodel
+that we taught earlier, the {len(learnt)} test-time weights lie between {learnt.min():.3f} and
+{learnt.max():.3f}, and equal weights would be {1 / len(learnt):.3f}.
 """)
 )
+with claim("borrowing gives no clear gain, and KTA's weights stay nearly equal"):
+    assert final[0].mean() < final[1:].mean() + 6
+    assert learnt.max() < 1.2 * learnt.min()
 
 # %% [markdown]
 # We see no clear gain, and three seeds could not resolve a small one. The old blocks had only thirty
-# updates, so they are not far from random. And Adam moves a preference by about 0.0005 an update,
-# which is tiny beside the Gumbel noise. The authors train far longer, and this says nothing against a
-# gain there. Here is TFDSViT as printed on full MNIST, with and without KTA.
+# updates, so they are not far from random. KTA has also chosen very little, because Adam moves a
+# preference by about 0.0005 an update, which is tiny beside the Gumbel noise. The authors train far
+# longer, and this says nothing against a gain there. Here is TFDSViT as printed on full MNIST, with
+# and without KTA.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
@@ -483,7 +500,8 @@ from tfcl_lite.results import Cell, mean, table
 whole = Cell("tfdsvit", "mnist", {"budget": "plain"})
 cells = {"With KTA": whole, "Without": whole.with_settings(transfer=False)}
 display(Markdown(table(cells)))
-assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
+with claim("KTA changes the accuracy by less than half a point"):
+    assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 
 
 # %% [markdown]
@@ -503,12 +521,12 @@ assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 # %% [markdown]
 # **Question 1.** What does TFDSViT's sparse attention leave out?
 #
-# <details class="choice"><summary>Distant patches.</summary>
+# <details class="choice"><summary>Patches that lie far apart.</summary>
 #
 # **No.** Within a block, every patch attends to every other.
 #
 # </details>
-# <details class="choice"><summary>Unimportant weights.</summary>
+# <details class="choice"><summary>The weights that matter least.</summary>
 #
 # **No.** The mask is fixed, and measures no importance.
 #
@@ -522,6 +540,11 @@ assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 # %% [markdown]
 # **Question 2.** With two submodels to a group, which is the first that can borrow?
 #
+# <details class="choice"><summary>The first.</summary>
+#
+# **No.** Nothing is frozen yet.
+#
+# </details>
 # <details class="choice"><summary>The second.</summary>
 #
 # **No.** KTA reads older groups, and the second shares the first's.
@@ -530,11 +553,6 @@ assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 # <details class="choice"><summary>The third.</summary>
 #
 # **Right.** It starts group 2, and reads all six blocks of group 1.
-#
-# </details>
-# <details class="choice"><summary>The first.</summary>
-#
-# **No.** Nothing is frozen yet.
 #
 # </details>
 
@@ -551,7 +569,7 @@ assert abs(mean(cells["With KTA"]) - mean(cells["Without"])) < 0.5
 # **No.** The MLP's input became three times as wide.
 #
 # </details>
-# <details class="choice"><summary>No: frozen blocks pass nothing on.</summary>
+# <details class="choice"><summary>No: frozen blocks cannot pass anything on.</summary>
 #
 # **No.** They pass features forwards, though no gradient comes back.
 #
@@ -613,7 +631,7 @@ check_mask(sparse_mask)
 # </details>
 
 # %% [markdown]
-# **Exercise 2.** On the temperature slider, block 3 wins the same rows at every $T$. Why? Compare its
+# **Exercise 2.** On the temperature slider, block 3 wins the same rows at every $\tau$. Why? Compare its
 # share of them with `liking.softmax(dim=0)[2]`.
 #
 # <details><summary>Answer</summary>

@@ -11,13 +11,13 @@
 #
 # How can a model notice that the data has changed, when nobody tells it?
 #
-# **You will be able to** write TFDSViT's expansion test and selector, and predict what γ does.
+# **You will be able to** write the whole of TFDSViT, predict what γ does, and try your own block in it.
 #
 # **You need** chapters [4](04_expert.ipynb) and [5](05_protect_and_borrow.ipynb). New words are in
 # the [glossary](../book/reference/glossary.md).
 #
-# We let TFDSViT learn the whole Split MNIST stream unaided, and then take out one of its parts: a
-# small network that was trained to copy its input while only 0s and 1s were arriving.
+# Freezing protects a submodel only if it happens in time. Here is a recorded run of TFDSViT that
+# froze its first submodel, and never noticed another change.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -45,52 +45,48 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+import math
+from collections import deque
+from typing import Any
+
 import torch
 import torch.nn.functional as F
-from IPython.display import Markdown, display
+from torch import Tensor, nn
+from torch.optim import Adam
 
 import tfcl_lite as tfcl
-from tfcl_lite.exercises import Check, attempt, expect
-from tfcl_lite.experiment.loop import Experiment
-from tfcl_lite.figures import show, subplots, task_colour, to_numpy, use_style
+from tfcl_lite.plain.tfdsvit import AttentionBlock, Config, Submodel, descend
 
-use_style()
 data = tfcl.load("mnist-5k")
-run = Experiment("tfdsvit", data, seed=0, eval_every=0)
-record = run.finish()  # the longest cell of the chapter
-learner, stream = run.learner.requires_grad_(False), run.stream
-autoencoders = learner.selector.models  # one per submodel, oldest first
-x_test, y_test = stream.data.x_test, stream.data.y_test
+x_test, y_test = data.x_test / 255, data.y_test
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-assert record.births[0] < record.boundaries[0]  # the first one saw only task 1
-examples = torch.stack([x_test[y_test == digit][0] for digit in range(10)])
-originals = examples.flatten(1) / 255
-copies = autoencoders[0].decoder(autoencoders[0].encoder(originals))
-sheet = torch.stack([originals, copies]).view(2, 10, 28, 28).transpose(1, 2)
-errors = (copies - originals).square().sum(dim=1)
-assert errors[2:].mean() > errors[:2].mean() + 15
+from IPython.display import Markdown, display
 
-fig, ax = subplots(figsize=(6.4, 1.8))
-ax.imshow(to_numpy(sheet.reshape(56, 280)), vmin=0, vmax=1)
-ax.set_xticks(range(14, 280, 28), [f"{error:.0f}" for error in errors.tolist()])
-ax.set_yticks([14, 42], ["image", "copy"])
-ax.set_xlabel("squared error of the copy")
-ax.tick_params(length=0)
-ax.spines[:].set_visible(False)
+from tfcl_lite.claims import claim
+from tfcl_lite.exercises import Check, attempt, expect
+from tfcl_lite.figures import offer_file, plots, show, subplots, task_colour, use_style
+from tfcl_lite.results import STUDIES, Cell
+
+use_style()
+missed = Cell("tfdsvit", "mnist-5k", {"gamma": 70.0}).records()[0]
+fig = plots.class_accuracy(missed)
+fig.axes[0].set_title(f"Missing every change: {missed.accuracy:.0f}% at the end")
 show(
     fig,
-    alt="Ten digits above their copies. The 0 and the 1 are recognisable. The others come out as smudged mixtures of a 0 and a 1.",
+    alt="Ten ribbons, one for each digit's accuracy over time. The 0s and 1s last to the end. "
+    "Every later pair is forgotten when the next one arrives.",
 )
+with claim("a model that grows only once forgets most digits"):
+    assert missed.submodels == 2 and missed.accuracy < 45
 
 
 # %% [markdown]
-# For a digit that it has not met, it draws something between a 0 and a 1, and the error is higher.
-# One untidy 0 can score nearly as badly, but the mean over a batch is a fair guide, and needs no
-# label. TFDSViT uses that one measurement for both decisions that
-# [chapter 5](05_protect_and_borrow.ipynb) left to us: when to start a new submodel, and which
-# submodel should answer for a test image.
+# The frozen submodel keeps the 0s and 1s. The second submodel has to learn everything else, and it
+# forgets each pair in turn. In [chapter 5](05_protect_and_borrow.ipynb) we decided when to start a
+# new submodel, and which submodel should answer. TFDSViT makes both decisions from one measurement,
+# which is the last part that we need. The first cell imports the parts that we have already built.
 #
 # ## Reconstruction error as energy
 #
@@ -111,49 +107,65 @@ show(
 # The reconstruction error $\mathcal{L}_R$ of an image is called its **energy**. Low energy means
 # familiar.
 
-# %%
-def energy(autoencoder, x):
-    pixels = x.flatten(1) / 255  # (n, 784)
-    copy = autoencoder.decoder(autoencoder.encoder(pixels))  # through (n, 16)
-    return (copy - pixels).square().sum(dim=1)  # (n,); Eq. T11 is their mean
+# %% tags=["plain"]
+def two_layers(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, 200), nn.ReLU(), nn.Linear(200, outputs))
 
 
-E = torch.stack([energy(a, x_test) for a in autoencoders], dim=1)  # (1000, submodels)
-assert torch.allclose(E, -learner.selector.scores(learner, x_test), atol=1e-3)
+class Autoencoder(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.encoder = two_layers(math.prod(config.shape), config.code)
+        self.decoder = two_layers(config.code, math.prod(config.shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pixels = x.flatten(1)
+        reconstruction = self.decoder(self.encoder(pixels))
+        return (reconstruction - pixels).square().sum(dim=1)  # N energies, Eq. 11
+
 
 # %% [markdown]
 # > **Our reading of the paper.** It does not define $\mathcal{L}_R$. We sum squared errors over
 # > pixels that run from 0 to 1, and narrow its code from 200 to 16.
 #
-# Here is the mean energy of each task's test images under each autoencoder.
+# We train one briefly on 0s and 1s, and then ask it to copy every digit.
+
+# %%
+torch.manual_seed(0)
+config = Config(shape=(1, 28, 28), classes=10)
+autoencoder = Autoencoder(config)
+optimiser = Adam(autoencoder.parameters(), config.ae_rate)
+familiar = data.x_train[data.y_train < 2] / 255
+for _ in range(60):
+    rows = torch.randperm(len(familiar))[: config.minibatch]
+    descend(optimiser, autoencoder(familiar[rows]).mean())  # Eq. T11
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-table = torch.stack([E[y_test // 2 == task].mean(dim=0) for task in range(5)])
-best = table.argmin(dim=1).tolist()
-assert best == sorted(set(best))  # each task has its own, in the order of the stream
-assert table[0].min() < table[1].min() - 3
+originals = torch.stack([x_test[y_test == digit][0] for digit in range(10)])
+with torch.no_grad():
+    copies = autoencoder.decoder(autoencoder.encoder(originals.flatten(1)))
+    errors = autoencoder(originals)
+sheet = torch.cat([originals.flatten(1), copies]).view(2, 10, 28, 28).transpose(1, 2)
 
-fig, ax = subplots(figsize=(6.4, 2.7))
-ax.imshow(to_numpy(table), cmap="Purples_r", aspect="auto")
-dark = table.min() + 0.35 * (table.max() - table.min())
-for task, row in enumerate(table.tolist()):
-    for column, value in enumerate(row):
-        ink = "white" if value < dark else "black"
-        ax.text(column, task, f"{value:.0f}", ha="center", va="center", c=ink, size=10)
-ax.set_xticks(range(record.submodels), range(1, record.submodels + 1))
-ax.set_yticks(range(5), [f"{a} and {b}" for a, b in record.task_classes])
-ax.set(xlabel="autoencoder, oldest first", ylabel="digits")
+fig, ax = subplots(figsize=(6.4, 1.8))
+ax.imshow(sheet.reshape(56, 280), vmin=0, vmax=1)
+ax.set_xticks(range(14, 280, 28), [f"{error:.0f}" for error in errors.tolist()])
+ax.set_yticks([14, 42], ["image", "copy"])
+ax.set_xlabel("squared error of the copy")
+ax.tick_params(length=0)
+ax.spines[:].set_visible(False)
 show(
     fig,
-    alt="A table of mean energies, tasks by autoencoders. The lowest values form a staircase from the first task and first autoencoder to the last of each.",
+    alt="Ten digits above their copies. The 0 and the 1 are recognisable. The others come out as smudged mixtures of a 0 and a 1.",
 )
+with claim("unfamiliar digits have a much higher energy"):
+    assert errors[2:].mean() > errors[:2].mean() + 15
 
 
 # %% [markdown]
-# The dark staircase shows that each task is most familiar to the autoencoders that were learning
-# while it passed. Its steps are not equally low, though: 2s and 3s are harder to copy than 0s and 1s,
-# even for a specialist. Energy mixes up *new* with *complicated*.
+# For a digit that it has not met, it draws something between a 0 and a 1, and the error is higher.
+# One untidy 0 can score nearly as badly, but the mean over a batch is a fair guide, and needs no label.
 #
 # ## The expansion test
 #
@@ -169,23 +181,9 @@ show(
 # $$
 #
 # The list holds every frozen autoencoder, so if $t = 1$ it ends at $\mathcal{A}^{k-1,u}$. We call the
-# left-hand side the **signal**. The threshold $\gamma$ is ours to choose. An autoencoder never
-# changes once it is frozen, so we can recompute every signal that the run recorded. (`record.births`
-# lists the batches at which it grew.)
-
-# %%
-@torch.no_grad()
-def signal(frozen, x):
-    return min(energy(autoencoder, x).mean().item() for autoencoder in frozen)
-
-
-for e, recorded in zip(record.signal_steps, record.signal, strict=True):
-    frozen = autoencoders[: sum(step < e for step in record.births)]
-    assert abs(signal(frozen, stream[e][0]) - recorded) < 0.01
-    assert e not in record.births or recorded >= record.threshold  # Eq. T12
-
-
-# %% [markdown]
+# left-hand side the **signal**. The threshold $\gamma$ is ours to choose. The first submodel has no
+# predecessor to compare with, so it is frozen at the first test.
+#
 # Where does the new submodel go? If the current expert group $\mathcal{E}_k$ has fewer than $u$
 # submodels,
 #
@@ -194,71 +192,6 @@ for e, recorded in zip(record.signal_steps, record.signal, strict=True):
 # $$
 #
 # it takes that group's free blocks. Otherwise it starts a new group.
-#
-# ## Algorithm 1, assembled
-#
-# We now have every part. For each batch, the paper's Algorithm 1 takes three steps: store the
-# batch, pushing out the oldest images; train the newest submodel and its autoencoder on the buffer;
-# and, if the buffer is full, test for growth. The first submodel has no predecessor to compare with,
-# so it is frozen as soon as the buffer first fills.
-#
-# Below, `parts` is a fresh learner that we use only as a box of networks, optimisers and a buffer.
-# The loop is ours.
-
-# %%
-def descend(optimiser, loss):
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-
-
-def algorithm_1(parts, batches, gamma, u=2):
-    buffer, models = parts.memory, parts.selector.models
-    births, sizes = [], [1]  # sizes[k] is the number of submodels in group k
-    for e, (x, y) in enumerate(batches):
-        buffer.add({"x": x, "y": y})  # step 1: first in, first out
-
-        batch, newest = buffer.sample(32), len(models) - 1  # step 2: train
-        logits = parts.forward(batch["x"] / 255, newest, generator=parts.generator)
-        descend(parts.optimiser, F.cross_entropy(logits, batch["y"]))  # Eq. T10
-        error = energy(models[newest], buffer.sample(32)["x"]).mean()  # Eq. T11
-        descend(parts.selector.optimiser, error)
-
-        if buffer.full and (newest == 0 or signal(models[:newest], x) >= gamma):
-            births.append(e)  # step 3: grow, by Eq. T12
-            if sizes[-1] < u:  # Eq. T13
-                sizes[-1] += 1
-            else:
-                sizes.append(1)
-            buffer.clear()
-            parts.add_expert()  # freeze everything; add a submodel and an autoencoder
-    return births, sizes
-
-
-# %% [markdown]
-# Is this really what the package does? We give both the same seed and the first three tasks, and
-# compare every weight. A *budget* is a preset of network sizes and amounts of training, and
-# `"slider"` is the smallest.
-
-# %%
-small = {"budget": "slider", "gamma": 46.0, "cache_megabytes": 0}
-small |= {"train_every": 1, "check_every": 1, "updates": 1, "selector_updates": 1}
-ours, theirs = (tfcl.make("tfdsvit", data.spec, 0, small, "cpu") for _ in range(2))
-batches = list(tfcl.split_stream(data, seed=0))[:240]
-
-births, sizes = algorithm_1(ours, batches, gamma=46.0)
-for x, y in batches:
-    theirs.observe(x, y)
-
-assert births == theirs.births and len(sizes) > 1
-assert (len(sizes), sum(sizes)) == theirs.count_experts()
-for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
-    assert torch.allclose(a, b, atol=1e-5)
-print(f"Both grew at batches {births}.\nSubmodels in each group: {sizes}")
-
-# %% [markdown]
-# > **Our reading of the paper.** It does not say what happens to the buffer at an expansion. We empty
-# > it, as the released code does.
 #
 # ## Choosing who answers
 #
@@ -269,47 +202,188 @@ print(f"Both grew at batches {births}.\nSubmodels in each group: {sizes}")
 # $$
 # s(\mathbf{x}) = \operatorname*{arg\,min}_{k,t}\; \mathcal{L}_{AE}(\{\mathbf{x}\}, \mathcal{A}^{k,t}). \tag{6.1}
 # $$
+#
+# ## Algorithm 1, assembled
+#
+# We now have every part, and one class joins them. It keeps a list of submodels, a list of their
+# autoencoders, and a buffer. The last entry of each list is in training, and all the others are
+# frozen. Read `observe` first. It is the paper's Algorithm 1, which takes three steps for each batch:
+#
+# 1. **Store the batch.** The buffer is first in, first out, so it holds only the recent past.
+# 2. **Train.** `fit` draws minibatches from the buffer with `sample`. It makes one update of the
+#    newest submodel (Eq. T10), and three of its autoencoder (Eq. T11).
+# 3. **Test for growth**, if the buffer is full. `signal` asks the frozen autoencoders about the
+#    batch, and `grow` is called if the answer is at least γ (Eq. T12).
 
-# %%
-chosen = E.argmin(dim=1)  # (1000,), Eq. 6.1
-answers = torch.empty_like(y_test)
-for submodel in chosen.unique().tolist():
-    mine = chosen == submodel
-    answers[mine] = learner.logits(x_test[mine], submodel).argmax(dim=1)
+# %% tags=["plain"]
+class TFDSViT(nn.Module):
+    def __init__(self, shape: tuple[int, ...], classes: int, **changes: Any) -> None:
+        super().__init__()
+        self.config = Config(shape, classes, **changes)
+        self.submodels: Any = nn.ModuleList()  # each run of u of them is one expert
+        self.autoencoders: Any = nn.ModuleList()  # one for each submodel
+        self.buffer: deque = deque(maxlen=self.config.buffer_size)  # (image, label)
+        self.batches = 0
+        self.births: list[int] = []  # the batches at which it grew
+        self.signals: dict[int, float] = {}  # the left side of Eq. 12, by batch
+        self.grow()
 
-assert (answers == learner.predict(x_test)).float().mean() > 0.998
-assert 80 < record.accuracy < record.true_task_accuracy
+    def observe(self, x: Tensor, y: Tensor) -> None:
+        """Algorithm 1, for one batch of the stream."""
+        # Step 1: store the batch. A full buffer drops its oldest images.
+        x, y = x.to(self.config.device), y.to(self.config.device)
+        self.buffer.extend(zip(x.clone(), y.clone(), strict=True))
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
-# @title Code for the text below
-display(
-    Markdown(f"""
-With $\\gamma = {record.threshold:g}$, this run built {record.submodels} submodels in
-{record.experts} groups, and gets **{record.accuracy:.1f}%** of the test images right. As a
-diagnostic, we can cheat and send each task's images to the submodel that is best at that task. The
-score is then {record.true_task_accuracy:.1f}%.
-""")
-)
+        # Step 2: train the newest submodel and its autoencoder, and nothing else.
+        self.eval()  # which fixes any dropout and batch norm in the frozen ones
+        self.fit(self.submodels[-1].train(), self.autoencoders[-1].train())
+        self.eval()
+
+        # Step 3: grow if no frozen autoencoder finds the batch familiar.
+        if len(self.buffer) == self.config.buffer_size:
+            self.signals[self.batches] = signal = self.signal(x)
+            if signal >= self.config.gamma:  # Eq. 12
+                self.births.append(self.batches)
+                self.grow()
+        self.batches += 1
+
+    def fit(self, submodel: nn.Module, autoencoder: nn.Module) -> None:
+        x, y = self.sample()
+        descend(self.optimiser, F.cross_entropy(submodel(x), y))  # Eq. 10
+        for _ in range(self.config.ae_updates):
+            x, _ = self.sample()
+            descend(self.ae_optimiser, autoencoder(x).mean())  # Eq. 11
+
+    def sample(self) -> tuple[Tensor, Tensor]:
+        rows = torch.randperm(len(self.buffer))[: self.config.minibatch].tolist()
+        images, labels = zip(*[self.buffer[row] for row in rows], strict=True)
+        return torch.stack(images), torch.stack(labels)
+
+    @torch.no_grad()
+    def signal(self, x: Tensor) -> float:
+        energies = [frozen(x).mean().item() for frozen in self.autoencoders[:-1]]
+        return min(energies, default=math.inf)  # with none frozen, all is unfamiliar
+
+    def grow(self) -> None:
+        self.requires_grad_(False)
+        config = self.config
+        submodel = self.new_submodel().to(config.device)
+        autoencoder = Autoencoder(config).to(config.device)
+        self.submodels.append(submodel.eval())
+        self.autoencoders.append(autoencoder.eval())
+        self.optimiser = Adam(submodel.parameters(), config.learning_rate, fused=True)
+        self.ae_optimiser = Adam(autoencoder.parameters(), config.ae_rate, fused=True)
+        self.buffer.clear()
+
+    def new_submodel(self) -> nn.Module:
+        m, u = self.config.blocks, self.config.submodels
+        k, t = divmod(len(self.submodels), u)  # Eq. 13: k full experts, t in the next
+        unmasked = range(t * m // u, (t + 1) * m // u)  # Eq. 5
+        own = [self.new_block() for _ in unmasked]
+        frozen = [block for submodel in self.submodels for block in submodel.blocks]
+        return Submodel(self.config, own, older=frozen[: k * m])
+
+    def new_block(self) -> nn.Module:
+        return AttentionBlock(self.config)
+
+    @torch.no_grad()
+    def predict(self, x: Tensor) -> Tensor:
+        self.eval()
+        images = x.to(self.config.device)
+        energies = torch.stack([each(images) for each in self.autoencoders], dim=1)
+        chosen = energies.argmin(dim=1)  # the submodel that answers for each image
+        labels = torch.empty_like(chosen)
+        for index in chosen.unique().tolist():
+            mine = chosen == index
+            labels[mine] = self.submodels[index](images[mine]).argmax(dim=1)
+        return labels.to(x.device)
+
 
 # %% [markdown]
-# The gap is the price of having to guess who should answer, and [chapter 11](11_who_answers.ipynb)
-# takes it apart.
+# The last four methods do the rest.
+#
+# - `grow` freezes every weight, adds a submodel and an autoencoder, and gives each a new optimiser.
+#   It also empties the buffer, so the next test must wait twenty batches for it to refill.
+# - `new_submodel` finds the newcomer's place (Eq. T13). With five submodels so far, `divmod(5, 2)`
+#   gives `k = 2` full groups and `t = 1`. So the sixth takes the second half of group 3 (Eq. T5), and
+#   borrows the twelve blocks of groups 1 and 2.
+# - `new_block` makes each of its blocks. We will replace this method later.
+# - `predict` is Eq. 6.1. It runs each submodel only on the images that were sent to it.
+#
+# > **Our reading of the paper.** It does not say what happens to the buffer at an expansion. We empty
+# > it, as the released code does.
+#
+# ## Training our model
+#
+# The model gets the stream ten images at a time, and is never told where a task ends.
+
+# %%
+torch.manual_seed(0)
+model = TFDSViT(shape=(1, 28, 28), classes=10, gamma=34.0)
+stream = tfcl.split_stream(data, seed=0)
+for x, y in stream:
+    model.observe(x / 255, y)
+
+accuracy = (model.predict(x_test) == y_test).float().mean()
+print(f"{len(model.submodels)} submodels get {accuracy:.1%} of the test images right.")
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the figure
+show(
+    plots.growth_of(model, stream),
+    alt="The signal along the stream, over the five true tasks. It jumps above the threshold when "
+    "a task begins, and the model grows.",
+)
+with claim("the model grows soon after every change of task, and keeps most digits"):
+    assert all(any(0 <= e - b <= 20 for e in model.births) for b in stream.boundaries)
+    assert accuracy > 0.8
+
+# %% [markdown]
+# Each dot is one test of Eq. T12, and the gaps are the batches in which the buffer refills. The model
+# has grown soon after every change of task. Here is the mean energy of each task's test images under
+# each of its autoencoders.
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the figure
+with torch.no_grad():
+    E = torch.stack([each(x_test) for each in model.autoencoders], dim=1)
+table = torch.stack([E[y_test // 2 == task].mean(dim=0) for task in range(5)])
+
+fig, ax = subplots(figsize=(6.4, 2.7))
+ax.imshow(table, cmap="Purples_r", aspect="auto")
+dark = table.min() + 0.35 * (table.max() - table.min())
+for task, row in enumerate(table.tolist()):
+    for column, value in enumerate(row):
+        ink = "white" if value < dark else "black"
+        ax.text(column, task, f"{value:.0f}", ha="center", va="center", c=ink, size=10)
+ax.set_xticks(range(E.shape[1]), range(1, E.shape[1] + 1))
+ax.set_yticks(range(5), [f"{a} and {b}" for a, b in stream.task_classes])
+ax.set(xlabel="autoencoder, oldest first", ylabel="digits")
+show(
+    fig,
+    alt="A table of mean energies, tasks by autoencoders. The lowest values form a staircase from the first task and first autoencoder to the last of each.",
+)
+with claim("each task has its own autoencoder, and 2s and 3s are hard to copy"):
+    best = table.argmin(dim=1).tolist()
+    assert best == sorted(set(best)) and table[0].min() < table[1].min() - 3
+
+# %% [markdown]
+# The dark staircase shows that each task is most familiar to the autoencoders that were learning
+# while it passed. Its steps are not equally low, though: 2s and 3s are harder to copy than 0s and 1s,
+# even for a specialist. Energy mixes up *new* with *complicated*.
 #
 # ## Moving the threshold
 #
-# Each position is a recorded run, and each dot is the left-hand side of Eq. T12.
+# Each position of this slider is a recorded run of the package's faster implementation.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
-from tfcl_lite.figures.plots import threshold_slider
-from tfcl_lite.results import STUDIES, Cell
-
 cells = [cell for cell in STUDIES["thresholds"] if cell.method == "tfdsvit"]
 default = Cell("tfdsvit", "mnist-5k")
-threshold_slider(
+plots.threshold_slider(
     [recorded for cell in (default, *cells) for recorded in cell.records()],
     "gamma",
-    start=record.threshold,
+    start=default.records()[0].threshold,
     alt="The signal, the threshold and the expansions along the stream, above the accuracy. A low threshold adds a submodel every twenty batches; a high one misses whole tasks.",
 )
 
@@ -330,20 +404,25 @@ threshold_slider(
 # <div data-playground="energy"><i>The playground is at this point in the book's web pages. In a
 # notebook, use the panels below.</i></div>
 #
-# In a running notebook, the panels below retrain small networks at any γ. Their autoencoders are
-# weaker, so the useful thresholds are higher.
+# In a running notebook, the panels below train the class that you defined above, with narrower
+# embeddings for speed. Edit its cell and run it, and their next run uses your edit.
 
 # %% tags=["panel"]
 from tfcl_lite.figures.panels import midstream_panel, retrain_panel
 
-retrain_panel("tfdsvit", data)
+
+def small_model(**changes):
+    return TFDSViT(shape=(1, 28, 28), classes=10, embedding=16, **changes)
+
+
+retrain_panel(small_model, data)
 
 # %% [markdown]
 # The second changes γ in mid-stream. Set it to 100 and press *Step on* six times, so that two tasks
-# slip by. Then lower it to 46. Does the lost accuracy come back?
+# slip by. Then lower it to 34. Does the lost accuracy come back?
 
 # %% tags=["panel"]
-midstream_panel("tfdsvit", data)
+midstream_panel(small_model, data)
 
 # %% [markdown]
 # ## Why two submodels per task?
@@ -362,20 +441,20 @@ midstream_panel("tfdsvit", data)
 # left-out autoencoder gave to the same batch.
 
 # %%
-later = record.births[1:]  # the first expansion is automatic
-signals, left_out = [], []
+later = model.births[1:]  # the first expansion is automatic
+signals = [model.signals[e] for e in later]
+left_out = []
 for newest, e in enumerate(later, start=1):
     x, _ = stream[e]
-    signals.append(signal(autoencoders[:newest], x))
-    left_out.append(signal([autoencoders[newest]], x))
-
-needless = sum(value < record.threshold for value in left_out)
-assert needless >= 2
+    left_out.append(model.autoencoders[newest](x / 255).mean().item())
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+gamma = model.config.gamma
+needless = sum(energy < gamma for energy in left_out)
 fig, ax = subplots(figsize=(6.4, 3.2))
-edges = [0, *record.boundaries, record.batches]
+ax.set_title(f"The hollow marker is below γ at {needless} of {len(later)} expansions")
+edges = [0, *stream.boundaries, len(stream)]
 for task in range(5):
     ax.axvspan(*edges[task : task + 2], color=task_colour(task), alpha=0.16, lw=0)
 ax.vlines(later, left_out, signals, color="#999999", linewidth=1)
@@ -383,30 +462,136 @@ ax.plot(later, signals, "o", color="#222222", label="signal")
 ax.plot(
     later, left_out, "D", color="#6655CC", mfc="white", label="left-out autoencoder"
 )
-ax.axhline(record.threshold, color="#D55E00", linestyle="--", label="γ")
-ax.set(xlabel="batch of the expansion", ylabel="energy", xlim=(0, record.batches))
+ax.axhline(gamma, color="#D55E00", linestyle="--", label="γ")
+ax.set(xlabel="batch of the expansion", ylabel="energy", xlim=(0, len(stream)))
 fig.legend(loc="outside lower center", ncols=3)
 show(
     fig,
     alt="Two energies at each expansion. At the start of a task both are usually above the threshold. Inside a task, the left-out autoencoder is below it.",
 )
+with claim("some expansions ignore an autoencoder that finds the batch familiar"):
+    assert needless >= 2
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
-# @title Code for the text below
-display(
-    Markdown(f"""
-At {needless} of these {len(later)} expansions the hollow marker is below the line: the model already
-had an autoencoder that found the batch familiar, and did not ask it.
-""")
-)
 
 # %% [markdown]
+# Where the hollow marker is below the line, the model already had an autoencoder that found the batch
+# familiar, and did not ask it.
 # Asking it has a risk, though. A hollow marker below the line at the very *start* of a task is a real
 # change that would then go unnoticed. [Lab 2](labs/lab2_tfdsvit.ipynb) tries it.
 #
 # On photographs the energy hardly marks a new task at all. [Chapter 12](12_photographs.ipynb) takes
 # that up.
 #
+# ## Changing the architecture
+#
+# Most transformers have a *residual path*, which adds a block's input to its output, and a *layer
+# norm*, which rescales each patch's vector. TFDSViT's block has neither. Would they help? And does
+# the whole model need attention at all? To change the block, override `new_block`.
+
+# %%
+class ResidualBlock(AttentionBlock):
+    def __init__(self, config):
+        super().__init__(config)
+        self.norm = nn.LayerNorm(config.embedding)
+
+    def forward(self, patches):
+        return self.norm(patches @ self.W_p + super().forward(patches))
+
+
+class NoAttentionBlock(AttentionBlock):
+    def forward(self, patches):
+        return patches @ self.W_p @ self.W_V  # each patch keeps its own value
+
+
+class WithResidual(TFDSViT):
+    def new_block(self):
+        return ResidualBlock(self.config)
+
+
+class WithoutAttention(TFDSViT):
+    def new_block(self):
+        return NoAttentionBlock(self.config)
+
+
+# %% [markdown]
+# We score each model on validation images in two ways. *Per image* is the real score. *Given the
+# task* is a diagnostic that cheats: it sends each task's images to the submodel that is best at that
+# task, so routing plays no part. To keep nine runs short, the embeddings have 32 numbers in place of 100.
+
+# %%
+held = data.validation()  # its x_test holds the validation images
+
+
+def trial(Model, seed):
+    torch.manual_seed(seed)
+    rival = Model(shape=(1, 28, 28), classes=10, embedding=32)
+    for x, y in tfcl.split_stream(held, seed=seed):
+        rival.observe(x / 255, y)
+
+    x, y = held.x_test / 255, held.y_test
+    per_image = (rival.predict(x) == y).float().mean()
+    with torch.no_grad():
+        right = torch.stack([each(x).argmax(dim=1) == y for each in rival.submodels])
+    best = [right[:, y // 2 == task].float().mean(dim=1).max() for task in range(5)]
+    return per_image, sum(best) / 5, len(rival.submodels)
+
+
+models = {
+    "The paper's block": TFDSViT,
+    "Residual path and layer norm": WithResidual,
+    "No attention": WithoutAttention,
+}
+trials = {
+    name: torch.tensor([trial(Model, seed) for seed in range(3)])
+    for name, Model in models.items()
+}
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the table
+lines = [
+    "| Block | Per image (%) | Given the task (%) | Submodels, by seed |",
+    "|---|--:|--:|--:|",
+]
+for name, runs in trials.items():
+    scores = [f"{each.mean():.1f} ± {each.std():.1f}" for each in 100 * runs.T[:2]]
+    sizes = ", ".join(f"{size:.0f}" for size in runs[:, 2])
+    lines.append(f"| {name} | {scores[0]} | {scores[1]} | {sizes} |")
+display(Markdown("\n".join([*lines, "", "Scores are means ± standard deviations."])))
+with claim("all three grow alike, and the paper's block is the least accurate"):
+    paper, *others = trials.values()
+    assert all(torch.equal(runs[:, 2], paper[:, 2]) for runs in others)
+    assert all((runs.mean(dim=0) > paper.mean(dim=0))[:2].all() for runs in others)
+with claim("no attention does as well as a residual path, and routing costs points"):
+    residual, control = (runs.mean(dim=0) for runs in others)
+    assert control[1] > residual[1] - 0.01
+    assert all((runs[:, 1] - runs[:, 0]).mean() > 0.02 for runs in trials.values())
+
+# %% [markdown]
+# For each seed, all three models draw the same random numbers, and their autoencoders never see a
+# classifier. So they grow and route alike, and the rows differ only by their blocks. The residual path
+# and layer norm help, but a block with no attention does at least as well. We cannot credit attention
+# with any of TFDSViT's accuracy here. That holds for digits and a few dozen updates for each submodel,
+# and the authors train far longer. Narrow embeddings also handicap the paper's block most, so try
+# `embedding=100` if you have a few minutes.
+#
+# The gap between the two scores is the price of having to guess who should answer.
+# [Chapter 11](11_who_answers.ipynb) takes it apart.
+#
+# To try a block of your own, add a subclass to `models`. It must turn N×T×P patches into N×T×d
+# outputs. To replace the whole classifier, override `new_submodel`, and return any network that turns
+# images into class scores. This chapter imported `AttentionBlock` and `Submodel` from the package, so
+# edits that you made in chapters 4 and 5 do not reach it until you paste those cells in here.
+# `Submodel` also needs the cells of `to_patches` and `gumbel_softmax`.
+#
+# Here is all that the three chapters built, without your edits, as one file that needs only PyTorch.
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title Code for the link
+import tfcl_lite.plain.tfdsvit
+
+offer_file(tfcl_lite.plain.tfdsvit)
+
+# %% [markdown]
 # ## Full MNIST and the published figure
 #
 # Here is TFDSViT as printed, on all 60,000 training images. "Task group" is a second diagnostic. It
@@ -418,9 +603,10 @@ from tfcl_lite import results
 
 cells = {name: Cell(name, "mnist") for name in ("finetune", "er")}
 cells["tfdsvit"] = Cell("tfdsvit", "mnist", {"budget": "plain"})
-assert results.mean(cells["tfdsvit"]) > results.mean(cells["er"])
 columns = ["task_group_accuracy", "submodels", "state_bytes", "cpu_seconds"]
 display(Markdown(results.table(cells, columns)))
+with claim("TFDSViT beats replay on full MNIST"):
+    assert results.mean(cells["tfdsvit"]) > results.mean(cells["er"])
 
 
 # %% [markdown]
@@ -436,6 +622,7 @@ display(Markdown(results.table(cells, columns)))
 #   (Eq. T11).
 # - The model grows when no frozen autoencoder finds a batch familiar (Eq. T12). At test time the lowest energy answers.
 # - Too low a $\gamma$ wastes memory. Too high a $\gamma$ brings forgetting back.
+# - On these digits the accuracy comes from freezing, growing and routing. It survives without attention.
 
 # %% [markdown]
 # ## Check yourself
@@ -467,7 +654,7 @@ display(Markdown(results.table(cells, columns)))
 # **No.** Eq. T12 never sees a label.
 #
 # </details>
-# <details class="choice"><summary>A group has room for two.</summary>
+# <details class="choice"><summary>Every expert group has room for exactly two.</summary>
 #
 # **No.** Eq. T13 says where a submodel goes, and not when.
 #
@@ -481,14 +668,14 @@ display(Markdown(results.table(cells, columns)))
 # %% [markdown]
 # **Question 3.** Which change can no γ detect?
 #
-# <details class="choice"><summary>Black and white are exchanged.</summary>
-#
-# **No.** New pixels have a high energy.
-#
-# </details>
 # <details class="choice"><summary>The same images get new labels.</summary>
 #
 # **Right.** Energy sees only pixels. [Chapter 7](07_disagreement.ipynb) watches the answers.
+#
+# </details>
+# <details class="choice"><summary>Black and white pixels are exchanged.</summary>
+#
+# **No.** New pixels have a high energy.
 #
 # </details>
 # <details class="choice"><summary>A new digit arrives.</summary>
