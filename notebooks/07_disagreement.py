@@ -43,23 +43,27 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+import math
+from dataclasses import dataclass
+
 import torch
 import torch.nn.functional as F
 from IPython.display import Markdown, display
+from torch import Tensor, nn
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
-from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.figures import plots, show, subplots, task_colour, to_numpy, use_style
+from tfcl_lite.plain import sedem
 
 use_style()
 data = tfcl.load("mnist-5k")
-never = {"expansion": "never", "budget": "slider"}  # "slider" means small and quick
-alone = tfcl.run("sedem", data, settings=never, progress=False)
-assert alone.accuracy < 35
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+never = {"expansion": "never", "budget": "slider"}  # "slider" means small and quick
+alone = tfcl.run("sedem", data, settings=never, progress=False)
 fig = plots.class_accuracy(alone)
 fig.axes[0].set_title("One expert: accuracy by class (a full row is 100%)")
 show(
@@ -67,11 +71,13 @@ show(
     alt="Ribbons of accuracy for the ten digits along the stream. Each pair of digits "
     "is known while it arrives, and fades after the next pair begins.",
 )
+with claim("one expert forgets the earlier digits"):
+    assert alone.accuracy < 35
 
 # %% [markdown]
-# TFDSViT, in [chapter 6](06_energy.ipynb), watches the *images*: it grows when they look unfamiliar. The Self-Evolved Dynamic Expansion Model, or **SEDEM** ([Ye and Bors, ICCV 2023](../book/reference/bibliography.md#the-two-papers)), watches the *answers*. If the network in training now answers differently from every network already stored, it knows something that they do not, and is worth keeping.
+# The Self-Evolved Dynamic Expansion Model, or **SEDEM** ([Ye and Bors, ICCV 2023](../book/reference/bibliography.md#the-two-papers)), finds that moment by watching its own *answers*. If the network in training answers differently from every stored network, it knows something that they do not, and is worth keeping.
 #
-# We mark the paper's equation numbers with an S, so Eq. 1 in the drawing below is our (S1).
+# Chapters 7 to 9 build SEDEM as one file, `tfcl_lite/plain/sedem.py`, whose classes and functions are the cells that you will read. We mark the paper's equation numbers with an S, so Eq. 1 in the drawing and the code is our (S1).
 #
 # ## A SEDEM expert
 #
@@ -212,33 +218,43 @@ show(
     "disagrees with both frozen experts, another is added. The highest VAE bound answers.",
 )
 
+
 # %% [markdown]
-# Expert $j$ has a feature extractor $f_{\omega_j}$ and a linear classifier $C_{\gamma_j}$ with an output for every class. (Here $\omega_j$ and $\gamma_j$ are weights; this $\gamma$ is not TFDSViT's threshold.) [Chapter 8](08_keep_and_reuse.ipynb) builds the buffer and the mask, and [chapter 9](09_selector.ipynb) the VAEs, which are SEDEM's selector. For now, an expert is something that names a class.
+# Expert $j$ has a feature extractor $f_{\omega_j}$ and a linear classifier $C_{\gamma_j}$ with an output for every class, where $\omega_j$ and $\gamma_j$ are weights. [Chapter 8](08_keep_and_reuse.ipynb) builds the buffer and the classifier, and [chapter 9](09_selector.ipynb) the variational autoencoders (VAEs) that choose an expert for each test image.
 #
-# We start a run, and pause it a few batches after the third task, the digits 4 and 5, has begun. We can see that boundary; the learner cannot.
+# One class holds all the hyperparameters, with β and the buffer size $\lambda$ among them.
 
-# %%
-run = Experiment("sedem", data, seed=0, eval_every=0)
-learner, stream = run.learner, run.stream
-while learner.batches < stream.boundaries[1] + 3:
-    run.step()
-while learner.expansion.signal is None or not learner.memory.full:
-    run.step()  # on to a batch at which the rule is tested and does not fire
-print(f"Batch {learner.batches}: {len(learner.experts)} experts. The first one:")
-print(learner.experts[0])
+# %% tags=["plain"]
+@dataclass
+class Config:
+    shape: tuple[int, ...]  # of one image: channels, height, width
+    classes: int
+    beta: float = 0.8  # β in Eq. 1
+    buffer_size: int = 200
+    check_every: int = 2  # batches between tests of Eq. 1
+    features: int = 512  # D
+    code: int = 16  # the width of a VAE's bottleneck
+    minibatch: int = 32
+    extractor_rate: float = 1e-5
+    learning_rate: float = 1e-2  # of the classifier and the mask
+    vae_rate: float = 3e-3
+    vae_updates: int = 3  # for each batch
+    device: str | torch.device = "cpu"
+
 
 # %% [markdown]
-# Later experts also borrow features from frozen ones. The first is an ordinary network with one hidden layer of $D$ units.
+# The extractor is one hidden layer of $D$ units. *Layer normalisation* then gives each image's features a mean of 0 and a variance of 1.
 
-# %%
-x, y = learner.memory["x"], learner.memory["y"]  # (λ, 1, 28, 28) and (λ,)
-dense, head = learner.experts[0].extractor[1], learner.experts[0].classifier
+# %% tags=["plain"]
+class Extractor(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.layer = nn.Linear(math.prod(config.shape), config.features)
 
-z = F.relu(dense(x.flatten(1) / 255))  # (λ, D): the extractor ...
-z = F.layer_norm(z, z.shape[1:])  # ... whose output is normalised
-scores = head(z)  # (λ, 10): the classifier
+    def forward(self, x: Tensor) -> Tensor:
+        z = self.layer(x.flatten(1)).relu()  # N×D
+        return F.layer_norm(z, z.shape[1:])  # so that all experts work on one scale
 
-assert torch.allclose(scores, learner.logits(x, 0), atol=1e-3)
 
 # %% [markdown]
 # > **Departure from the paper.** The layer sizes are ours, and so is the normalisation; [chapter 9](09_selector.ipynb) shows why it is needed.
@@ -253,14 +269,60 @@ assert torch.allclose(scores, learner.logits(x, 0), atol=1e-3)
 #
 # $\mathcal{Q}_j(\mathbf{x})$ is the class that expert $j$ predicts. $\mathcal{L}_e$ is 1 if its two arguments are equal, and 0 otherwise. Despite the letter $\mathcal{L}$, nothing here is a loss to descend. The labels are not used either: two experts that make the same mistake agree.
 
-# %%
-with torch.no_grad():
-    everyone = [learner.logits(x, j) for j in range(len(learner.experts))]
-votes = torch.stack(everyone, dim=1).argmax(dim=2)  # (λ, k): each expert's answers
+# %% tags=["plain"]
+def agreement(logits: Tensor, other_logits: Tensor) -> float:
+    same_answer = logits.argmax(dim=1) == other_logits.argmax(dim=1)
+    return same_answer.sum().item() / len(same_answer)  # Eq. 2
 
-same = votes[:, :-1] == votes[:, -1:]  # (λ, k − 1): frozen against current
-agreement = same.float().mean(dim=0)  # (k − 1,), Eq. (S2)
-print(to_numpy(agreement).round(3))
+
+# %% [markdown]
+# ## The expansion test
+#
+# The current expert is worth keeping when even its closest match among the frozen experts is a poor one:
+#
+# $$
+# \max\big\{\mathcal{L}_b(\mathcal{Q}_1, \mathcal{Q}_k), \dots, \mathcal{L}_b(\mathcal{Q}_{k-1}, \mathcal{Q}_k)\big\} \le \beta. \tag{S1}
+# $$
+#
+# We call the left-hand side the **signal**. When it falls to the threshold $\beta$, which lies between 0 and 1, expert $k$ is frozen and expert $k+1$ is added. A *larger* $\beta$ is easier to reach, and so makes *more* experts.
+#
+# The test is made only when the buffer is full. A lone expert has nobody to disagree with, so its signal is $-\infty$ and it is frozen at the first test.
+#
+# > **Departure from the paper.** Line 16 of its Algorithm 1 has "min … ≥ β", the opposite of (S1). We follow (S1), as the authors' code does; exercise 2 tries the other. Like that code, we empty the buffer at an expansion.
+#
+# To see the test at work, we borrow the rest of the model from the finished file. This subclass plugs in the three cells above, so if you edit one and run it, the next model uses your edit.
+
+# %%
+class NotebookSEDEM(sedem.SEDEM):
+    def __init__(self, **changes):
+        super().__init__(**vars(Config((1, 28, 28), 10, **changes)))
+
+    def new_extractor(self):
+        return Extractor(self.config)
+
+    @torch.no_grad()
+    def signal(self):
+        *frozen, current = self.logits(self.buffer_x)  # each m×classes
+        agreements = [agreement(logits, current) for logits in frozen]
+        return max(agreements, default=-math.inf)  # the left side of (S1)
+
+
+# %% [markdown]
+# We start a run, with narrow networks for speed, and pause it after the first batch of 4s and 5s. We can see that boundary, but the model cannot.
+
+# %%
+def small_sedem(**changes):
+    return NotebookSEDEM(features=192, vae_updates=2, **changes)
+
+
+stream = tfcl.split_stream(data, seed=0)
+torch.manual_seed(0)
+model = small_sedem()
+while model.batches <= stream.boundaries[1] or len(model.buffer_y) == 0:
+    x, y = stream[model.batches]
+    model.observe(x / 255, y)
+print(f"signal = {model.signal():.3f}, β = {model.config.beta}")
+labels, logits = model.buffer_y, model.logits(model.buffer_x)  # for the figure
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -271,14 +333,15 @@ shades = [
     [c + (1 - c) * 0.5 * (digit % 2) for c in to_rgb(task_colour(digit // 2))]
     for digit in range(10)
 ]
-order = y.argsort(stable=True)
-rows = torch.cat([y[None], votes.T])[:, order]
-names = [f"expert {j + 1}: {share:.0%}" for j, share in enumerate(agreement.tolist())]
+answers = [scores.argmax(dim=1) for scores in logits]
+rows = torch.stack([labels, *answers])[:, labels.argsort(stable=True)]
+shares = [agreement(scores, logits[-1]) for scores in logits[:-1]]
+names = [f"expert {j + 1}: {share:.0%}" for j, share in enumerate(shares)]
 fig, ax = subplots(figsize=(6.4, 3.0))
 drawn = ax.imshow(
     to_numpy(rows), cmap=ListedColormap(shades), vmin=-0.5, vmax=9.5, aspect="auto"
 )
-ax.hlines([r + 0.5 for r in range(len(rows) - 1)], -0.5, len(y) - 0.5, "white", lw=4)
+ax.hlines(torch.arange(1, len(rows)) - 0.5, -0.5, len(labels) - 0.5, "white", lw=4)
 ax.set_yticks(range(len(rows)), ["true label", *names, "current expert"])
 ax.set(xlabel="images in the buffer, sorted by label")
 ax.set_title("Answers, and agreement with the current expert")
@@ -288,88 +351,68 @@ show(
     alt="Each expert's answers as a coloured row. The first always says 0 or 1. The others mostly "
     "say 2 or 3, and the newest frozen expert nearly matches the current one.",
 )
+with claim("the first expert disagrees, and the latest frozen one mostly agrees"):
+    assert shares[0] < 0.1 and shares[-1] > 0.5
 
 # %% [markdown]
 # Each column is one image. The first expert has only ever seen 0 and 1, so it calls everything 0 or 1, and almost never agrees with the current expert. The latest frozen expert knows 2 and 3, which still fill most of the buffer, so it agrees most of the time. As 4s and 5s take over the buffer and the current expert learns them, that agreement will fall too.
 #
-# ## The expansion test
-#
-# The current expert is worth keeping when even its closest match among the frozen experts is a poor one:
-#
-# $$
-# \max\big\{\mathcal{L}_b(\mathcal{Q}_1, \mathcal{Q}_k), \dots, \mathcal{L}_b(\mathcal{Q}_{k-1}, \mathcal{Q}_k)\big\} \le \beta. \tag{S1}
-# $$
-#
-# We call the left-hand side the **signal**. When it falls to the threshold $\beta$, which lies between 0 and 1, expert $k$ is frozen and expert $k+1$ is added. A *larger* $\beta$ is easier to reach, and so makes *more* experts.
-
-# %%
-signal = agreement.max().item()
-grow = signal <= learner.settings.beta  # Eq. (S1)
-print(f"signal = {signal:.3f}, β = {learner.settings.beta}, grow = {grow}")
-
-assert abs(signal - learner.expansion.signal) <= 1 / len(x)  # a near tie may flip
-assert agreement[0] < 0.1 and signal > 0.5
-
-# %% [markdown]
-# The test is made only when the buffer is full. A lone expert has nobody to disagree with, so the first is frozen without a test.
-#
-# > **Departure from the paper.** Line 16 of its Algorithm 1 has "min … ≥ β", the opposite of (S1). We follow (S1), as the authors' code does; exercise 2 tries the other. Like that code, we empty the buffer at an expansion.
-#
 # ## What the experts learn
 #
-# Now play the rest of the stream, and ask every expert about every digit.
+# Now we play the rest of the stream, and ask every expert about every digit.
 
 # %%
-record = run.finish()
-x_test, y_test = stream.data.x_test, stream.data.y_test
-with torch.no_grad():
-    answers = [learner.logits(x_test, j).argmax(dim=1) for j in range(record.experts)]
-right = (torch.stack(answers) == y_test).float()  # (k, images)
-skill = torch.stack([right[:, y_test == c].mean(dim=1) for c in range(10)], dim=1)
+for batch in range(model.batches, len(stream)):
+    x, y = stream[batch]
+    model.observe(x / 255, y)
 
-assert skill.max(dim=0).values.min() > 0.75  # some expert knows each digit
-assert record.experts > 5 and record.accuracy > alone.accuracy + 35
+test = data.to(model.config.device)
+x_test, y_test = test.x_test / 255, test.y_test
+accuracy = 100 * (model.predict(x_test) == y_test).float().mean()
+right = torch.stack(model.logits(x_test)).argmax(dim=2) == y_test  # experts×N
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-lives = list(zip([0, *record.births], [*record.births, record.batches], strict=True))
+skill = torch.stack([right[:, y_test == c].float().mean(dim=1) for c in range(10)], 1)
+births, experts = model.births, len(model.experts)
 fig, (left, ax) = subplots(1, 2, figsize=(6.4, 3.4), sharey=True)
-edges = [0, *record.boundaries, record.batches]
+edges = [0, *stream.boundaries, len(stream)]
 for task in range(5):
     left.axvspan(*edges[task : task + 2], color=task_colour(task), alpha=0.25, lw=0)
-for j, (added, frozen) in enumerate(lives):
+for j, (added, frozen) in enumerate(pairwise([0, *births, len(stream)])):
     left.barh(j, frozen - added, left=added, height=0.55, color="#333333")
-left.set(xlabel="batches seen", ylabel="expert", xlim=(0, record.batches))
+left.set(xlabel="batches seen", ylabel="expert", xlim=(0, len(stream)))
 left.set_title("When it was training")
 drawn = ax.imshow(100 * to_numpy(skill), vmin=0, vmax=100, aspect="auto")
 ax.set(xlabel="digit", xticks=range(10), title="What it knows")
-ax.set_yticks(range(record.experts), range(1, record.experts + 1))
+ax.set_yticks(range(experts), range(1, experts + 1))
 fig.colorbar(drawn, label="test accuracy (%)")
 show(
     fig,
     alt="Left: each expert's training period, over the five tasks. Right: its accuracy "
     "on each digit. The dark cells form a staircase, with about two experts a task.",
 )
-delays = [
-    min(b for b in record.births if b >= edge) - edge for edge in record.boundaries
-]
-assert min(delays) > 0 and max(delays) < 40
 display(
     Markdown(
-        f"At β = {record.threshold:g} this run made **{record.experts} experts** for "
-        f"five tasks, and got **{record.accuracy:.1f}%** of the test images right. The "
-        f"first expansion after a boundary came up to {max(delays)} batches late."
+        f"At β = {model.config.beta:g} this run made **{experts} experts** for five "
+        f"tasks, and got **{accuracy:.1f}%** of the test images right."
     )
 )
+with claim("some expert knows each digit, and together they beat one expert"):
+    assert skill.max(dim=0).values.min() > 0.75
+    assert experts > 5 and accuracy > alone.accuracy + 35
+with claim("an expansion comes a few batches after each boundary"):
+    for edge in stream.boundaries:
+        assert 0 < min(birth for birth in births if birth >= edge) - edge < 40
 
 # %% [markdown]
-# Every digit is known to some expert, and no boundary was given. But the rule does not find the boundaries. It fires *after* the current expert has learnt enough of the new task to disagree, so the expert that it freezes straddles two tasks, and has only half learnt the second. The successor then trains on the new task alone. When its buffer fills, it often disagrees with the half-trained straddler, and is frozen in turn. That second expert knows the new task and nothing else. Its successor stays until the next change, and straddles that.
+# Every digit is known to some expert, and no boundary was given. But the rule does not find the boundaries. It fires a few batches later, *after* the current expert has learnt enough of the new task to disagree, so the expert that it freezes straddles two tasks, and has only half learnt the second. The successor then trains on the new task alone. When its buffer fills, it often disagrees with the half-trained straddler, and is frozen in turn. That second expert knows the new task and nothing else. Its successor stays until the next change, and straddles that.
 #
 # So disagreement can mean "I know something new" or "one of us is not trained yet", and (S1) cannot tell which.
 #
 # ## Moving β
 #
-# Each position is a recorded run, and the slider starts at the default β.
+# Each position is a recorded run of the package's faster implementation of SEDEM, so it does not follow your edits.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
@@ -396,37 +439,37 @@ plots.threshold_slider(
 #
 # ## Why accuracy dips
 #
-# Follow the expert that is in training when a task ends. It carries on into the next task until (S1) stops it. We ask two things of it afterwards: how well does it still know the task that ended, and how many of that task's test images does the selector send to it?
+# Follow the expert that is in training when a task ends. It carries on into the next task until (S1) stops it. How well does it then know the task that ended, and how many of that task's images do the VAEs send to it?
 
 # %%
 @torch.no_grad()
-def straddlers(learner):
+def straddlers(model):
     """Those two shares, each as a mean over the four boundaries."""
-    chosen, shares = learner.selector.scores(learner, x_test).argmax(dim=1), []
+    scores = torch.stack([e.vae(e.extractor(x_test)) for e in model.experts])
+    correct = torch.stack(model.logits(x_test)).argmax(dim=2) == y_test  # experts×N
+    shares = []
     for task, boundary in enumerate(stream.boundaries):
-        j, rows = sum(step < boundary for step in learner.births), y_test // 2 == task
-        knows = learner.logits(x_test[rows], j).argmax(dim=1) == y_test[rows]
-        shares.append(torch.stack([knows, chosen[rows] == j]).float().mean(dim=1))
+        j = sum(birth < boundary for birth in model.births)  # the straddling expert
+        both = torch.stack([correct[j], scores.argmax(dim=0) == j])
+        shares.append(both[:, y_test // 2 == task].float().mean(dim=1))
     return torch.stack(shares).mean(dim=0).tolist()
 
 
 knows, asked = {}, {}
 for beta in (0.0, 0.3, 0.8):
-    trial = run  # the run above has β = 0.8
-    if beta != record.threshold:
-        trial = Experiment("sedem", data, 0, {"beta": beta}, eval_every=0)
-        trial.finish()
-    knows[beta], asked[beta] = straddlers(trial.learner)
+    torch.manual_seed(0)
+    trial = model if beta == model.config.beta else small_sedem(beta=beta)
+    for batch in range(trial.batches, len(stream)):
+        x, y = stream[batch]
+        trial.observe(x / 255, y)
+    knows[beta], asked[beta] = straddlers(trial)
     print(f"β = {beta}: gets {knows[beta]:.0%} right, is sent {asked[beta]:.0%}")
-assert knows[0.8] > knows[0.3] + 0.15 and asked[0.3] > asked[0.0] + 0.25
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 betas = [cell.settings["beta"] for cell in cells]
 seeds = to_numpy([[found.accuracy for found in cell.records()] for cell in cells])
 told = [mean(cell, "true_task_accuracy") for cell in cells]
-assert {betas[row] for row in seeds.argmin(axis=0)} <= {0.15, 0.3} and min(told) > 90
-
 fig, ax = subplots(figsize=(6.4, 3.0))
 ax.plot(betas, seeds.mean(axis=1), label="per image")
 ax.plot(betas, seeds, ".", color="C0", alpha=0.5)
@@ -438,33 +481,38 @@ show(
     alt="Recorded accuracy against β, with a dot for each seed. It falls by about twenty points "
     "from β = 0 to 0.3, and then recovers. Told the task, it stays above 90% throughout.",
 )
+with claim("accuracy is lowest near β = 0.3, though some expert knows each task"):
+    assert {betas[row] for row in seeds.argmin(axis=0)} <= {0.15, 0.3}
+    assert min(told) > 90
+with claim("at β = 0.3 the straddling expert has forgotten, but is still asked"):
+    assert knows[0.8] > knows[0.3] + 0.15 and asked[0.3] > asked[0.0] + 0.25
 
 # %% [markdown]
 # The dashed line shows that some expert knows each task at every β. The dip comes from asking one that has forgotten it.
 #
-# - **At β = 0.8** the expert is frozen before much harm is done. It is sent most of the old task's images, and still knows them.
+# - **At β = 0.8** the expert is frozen before much harm is done. It is sent about half of the old task's images, and still knows them.
 # - **At β = 0.3** about half of the buffer is still the old task when the test fires. Agreement can then be so low only if the expert disagrees with the frozen one on many *old* images too: the rule waits until it has begun to forget. But its VAE has just been trained on those images, and goes on claiming them.
 # - **At β = 0** the test waits until the old task has left the buffer. The expert has lost much of it, but its VAE has moved on too, and most of the images go to the frozen expert that knows them.
 
 # %% [markdown]
 # ## Retrain at any β
 #
-# The playground runs (S1) live, on smaller images and experts. Watch the signal sink after each change of digits, and drag β up to meet it sooner. Here TFDSViT's autoencoders choose who answers, so the accuracies differ from those above.
+# The playground runs (S1) live, on smaller images and experts. Watch the signal sink after each change of digits, and drag β up to meet it sooner. Here ordinary autoencoders on pixels choose the expert, so the accuracies differ from those above.
 #
 # <div data-playground="agreement"><i>The playground is at this point in the book's web pages. In a notebook, use the panels below.</i></div>
 #
-# In a running notebook, this panel retrains smaller networks at the β you choose.
+# In a running notebook, this panel trains `small_sedem` at the β that you choose. Edit `agreement` or `Extractor`, run that cell, and press *Retrain* to see the effect.
 
 # %% tags=["panel"]
 from tfcl_lite.figures.panels import midstream_panel, retrain_panel
 
-retrain_panel("sedem", data)
+retrain_panel(small_sedem, data)
 
 # %% [markdown]
 # The second changes β in mid-stream. Does β = 0 stop growth? Set it, press *Step on* three times, and watch the signal fall to zero in the second task. Then raise β to 1 and step on: an expert is added each time the buffer fills.
 
 # %% tags=["panel"]
-midstream_panel("sedem", data)
+midstream_panel(small_sedem, data)
 
 
 # %% [markdown]
@@ -480,17 +528,17 @@ midstream_panel("sedem", data)
 # %% [markdown]
 # **Question 1.** You raise β from 0.5 to 0.99. What happens?
 #
-# <details class="choice"><summary>Fewer experts, as with a higher γ.</summary>
+# <details class="choice"><summary>Fewer experts are added.</summary>
 #
-# **No.** Energy rises to its threshold, but agreement falls to its own.
+# **No.** Agreement *falls* to its threshold, so a higher β is reached sooner.
 #
 # </details>
-# <details class="choice"><summary>More experts.</summary>
+# <details class="choice"><summary>More experts are added.</summary>
 #
 # **Right.** A little disagreement is now enough.
 #
 # </details>
-# <details class="choice"><summary>The same number: one for each task.</summary>
+# <details class="choice"><summary>There is still one expert for each task.</summary>
 #
 # **No.** The rule knows nothing of tasks.
 #
@@ -499,19 +547,19 @@ midstream_panel("sedem", data)
 # %% [markdown]
 # **Question 2.** When does SEDEM add an expert for a new task?
 #
-# <details class="choice"><summary>At the boundary.</summary>
+# <details class="choice"><summary>At the task's first batch.</summary>
 #
 # **No.** The current expert still answers like a frozen one.
 #
 # </details>
-# <details class="choice"><summary>As soon as the images look unfamiliar.</summary>
+# <details class="choice"><summary>Once it has partly learnt the task.</summary>
 #
-# **No.** That is TFDSViT's test.
+# **Right.** Only then does the current expert disagree.
 #
 # </details>
-# <details class="choice"><summary>Once the current expert has partly learnt it.</summary>
+# <details class="choice"><summary>As soon as the images look unfamiliar.</summary>
 #
-# **Right.** Only then does it disagree.
+# **No.** The test compares answers, not images.
 #
 # </details>
 
@@ -565,6 +613,7 @@ def highest_agreement(votes):
 
 check_signal(highest_agreement)
 
+
 # %% [markdown] tags=["mistake"]
 # <details><summary>A plausible mistake</summary>
 #
@@ -592,7 +641,7 @@ check_signal(highest_agreement)
 # </details>
 
 # %% [markdown]
-# **Exercise 2.** Line 16 of the paper's Algorithm 1 grows when $\min_j \mathcal{L}_b(\mathcal{Q}_j, \mathcal{Q}_k) \ge \beta$. During which tasks will experts be added? Decide, then open the cell below, which runs it with `expansion="agreement-as-listed"`.
+# **Exercise 2.** Line 16 of the paper's Algorithm 1 grows when $\min_j \mathcal{L}_b(\mathcal{Q}_j, \mathcal{Q}_k) \ge \beta$. During which tasks will experts be added? Decide, then open the cell below, which runs it.
 #
 # <details><summary>Answer</summary>
 #
@@ -602,15 +651,19 @@ check_signal(highest_agreement)
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
 # @title Run the test as listed
-settings = {"expansion": "agreement-as-listed", "budget": "slider"}
-listed = tfcl.run("sedem", data, settings=settings, progress=False)
-assert max(listed.births) < listed.boundaries[0] + 20 and listed.accuracy < 75
-print(plots.outcome(listed))
-show(
-    plots.growth(listed),
-    alt="With the test as listed, all expansions come in the first task. The "
-    "signal then stays at zero, and accuracy falls from the third task on.",
-)
+class AsListed(NotebookSEDEM):
+    def signal(self):  # min ≥ 0.8 is the same test as 1 − min ≤ 0.2
+        *frozen, current = self.logits(self.buffer_x)
+        return 1 - min([agreement(logits, current) for logits in frozen], default=1)
+
+
+torch.manual_seed(0)
+listed = AsListed(beta=0.2, features=64, vae_updates=0)
+for x, y in stream:
+    listed.observe(x / 255, y)
+print(f"Expansions at batches {listed.births}; boundaries at {stream.boundaries}")
+with claim("the listed test stops firing once the first task is over"):
+    assert max(listed.births) < stream.boundaries[0] + 20
 
 # %% [markdown]
 # **Exercise 3.** A buffer holds 200 images and drops the oldest. Ten arrive in each batch. Suppose that the current expert learns instantly, and that one frozen expert is perfect on the old task. How many batches after a boundary does (S1) fire?

@@ -43,30 +43,31 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+from copy import deepcopy
+
 import torch
 import torch.nn.functional as F
 from IPython.display import Markdown, display
+from torch import Tensor, nn
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
-from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.figures import show, slider, subplots, task_colour, to_numpy, use_style
-from tfcl_lite.parts import Selector
-from tfcl_lite.parts.memories import Fifo, Novelty
+from tfcl_lite.plain import sedem
+from tfcl_lite.plain.sedem import Config
 
 use_style()
 data = tfcl.load("mnist-5k")
-generator = torch.Generator().manual_seed(0)
+stream = tfcl.split_stream(data, seed=0)
+images, labels = data.x_train / 255, data.y_train
 
-old = (data.y_train < 2).nonzero().flatten()
-new = (data.y_train // 2 == 1).nonzero().flatten()
-new = new[torch.randperm(len(new), generator=generator)[:80]]
-mixed = torch.cat([old, new])[torch.randperm(len(old) + 80, generator=generator)]
-
-recent = Fifo(capacity=60)  # first in, first out
-for rows in mixed.split(10):
-    recent.add({"x": data.x_train[rows], "y": data.y_train[rows]})
-assert (recent["y"] >= 2).float().mean() < 0.25
+torch.manual_seed(0)
+old = stream.order[stream.tasks == 0]  # the rows of the 0s and 1s
+new = stream.order[stream.tasks == 1][:80]  # and of a few 2s and 3s
+mixed = torch.cat([old, new])[torch.randperm(len(old) + len(new))]
+slots = 60
+recent = mixed[-slots:]  # what a first-in, first-out buffer holds at the end
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -76,55 +77,33 @@ from matplotlib.colors import to_rgb
 TINTS = np.array([to_rgb(task_colour(digit // 2)) for digit in range(10)])
 
 
-def mosaic(x, y, rows, columns):
+def mosaic(x, y, slots, columns):
     """White digits on their task's colour, sorted by label. Empty slots are grey."""
-    order = to_numpy(y).argsort(kind="stable")
-    ink, tint = to_numpy(x)[order, 0, :, :, None] / 255, TINTS[to_numpy(y)[order]]
+    rows, order = -(-slots // columns), to_numpy(y).argsort(kind="stable")
+    ink, tint = to_numpy(x)[order, 0, :, :, None], TINTS[to_numpy(y)[order]]
     tiles = np.full((rows * columns, 28, 28, 3), 0.93)
     tiles[: len(y)] = ink + (1 - ink) * tint[:, None, None]
     tiles = tiles.reshape(rows, columns, 28, 28, 3).swapaxes(1, 2)
     return tiles.reshape(rows * 28, columns * 28, 3).clip(0, 1)
 
 
-def show_buffer(memory, title, alt):
+def show_buffer(x, y, title, alt):
     fig, ax = subplots(figsize=(6.4, 2.1))
-    ax.imshow(mosaic(memory["x"], memory["y"], 4, 15), interpolation="antialiased")
-    ax.set_title(
-        f"{title}: {int((memory['y'] >= 2).sum())} of 60 images are new digits"
-    )
+    ax.imshow(mosaic(x, y, len(y), 15), interpolation="antialiased")
+    ax.set_title(f"{title}: {int((y >= 2).sum())} of {len(y)} images are new digits")
     ax.set_axis_off()
     show(fig, alt=alt)
 
 
-show_buffer(recent, "Keep the newest", "Sixty digits, nearly all of them 0 or 1.")
+alt = "A buffer of digits, nearly all of them 0 or 1."
+show_buffer(images[recent], labels[recent], "Keep the newest", alt)
+with claim("the newest images are nearly all known digits"):
+    assert (labels[recent] >= 2).float().mean() < 0.25
 
 
 # %% [markdown]
 # Nearly every slot is spent on what is already known. An expert trained here would be a near copy of the frozen ones. SEDEM has two devices for making a new expert count: it **keeps** the images on which the frozen experts do worst, and it **reuses** their features.
 #
-# To have experts to look at, we play the usual stream, and take a snapshot every 20 batches. We shall not route, so we save time with a selector that does nothing.
-
-# %%
-class NoSelector(Selector):
-    def scores(self, learner, x):
-        return torch.zeros(len(x), len(learner.experts), device=x.device)
-
-
-run = Experiment("sedem", data, settings={"selector": NoSelector()}, eval_every=0)
-learner, stream, snapshots = run.learner, run.stream, {}
-while not run.done:
-    run.step()
-    if learner.batches % 20 == 16 and len(learner.memory):
-        logits = learner.experts[-1].mask_logits
-        snapshots[learner.batches] = {
-            "x": learner.memory["x"].clone(),
-            "y": learner.memory["y"].clone(),
-            "mask": torch.zeros(0) if logits is None else logits.detach().softmax(0),
-        }
-print(f"{len(learner.experts)} experts; expansions at batches {learner.births}")
-
-
-# %% [markdown]
 # ## The novelty score
 #
 # An image is novel if the frozen experts give its true label a low probability. With $k - 1$ frozen experts and $C$ classes, the score of image $j$ is their mean cross-entropy:
@@ -135,24 +114,13 @@ print(f"{len(learner.experts)} experts; expansions at batches {learner.births}")
 #
 # Here $y_j$ is the one-hot label, and $p_j^d(t)$ is the probability that expert $d$ gives to class $t$. The inner sum just picks out the true class.
 
-# %%
-@torch.no_grad()
-def novelty(x, y, frozen):
-    """Eq. (S3), under the oldest `frozen` experts."""
-    logits = torch.stack(
-        [learner.logits(x, d) for d in range(frozen)]
-    )  # (frozen, N, C)
-    one_hot = F.one_hot(y, 10)  # (N, C)
-    return -(one_hot * logits.log_softmax(dim=2)).sum(dim=2).mean(dim=0)  # (N,)
+# %% tags=["plain"]
+def novelty(frozen_logits: list[Tensor], y: Tensor) -> Tensor:
+    losses = [F.cross_entropy(logits, y, reduction="none") for logits in frozen_logits]
+    return torch.stack(losses).mean(dim=0)  # N scores, Eq. 3
 
-
-memory = learner.memory
-by_hand = novelty(memory["x"], memory["y"], learner.frozen)
-assert torch.allclose(by_hand, memory["novelty"], atol=1e-2)
 
 # %% [markdown]
-# Frozen experts never change, so the package scores each image once, on arrival.
-#
 # ## Selecting the buffer
 #
 # When a batch overfills the buffer, sort all the images from the highest score down, and keep the first $\lambda$:
@@ -161,74 +129,48 @@ assert torch.allclose(by_hand, memory["novelty"], atol=1e-2)
 # \mathcal{C}_i = \big\{ \mathbf{x}_j \mid \mathcal{L}_s(\mathbf{x}_j) > \mathcal{L}_s(\mathbf{x}_{j+1}),\; j = 1, \dots, \lambda \big\}. \tag{S4}
 # $$
 #
-# $\mathcal{C}_i$ is the buffer at step $i$. Because scores are fixed, doing this after every batch gives the same buffer as one `topk` over everything offered. We check that on the opening stream, with the first expert as the only judge.
+# $\mathcal{C}_i$ is the buffer at step $i$. As in chapter 7, we borrow the finished model, and a subclass makes it call this notebook's `novelty`.
 
 # %%
-x, y = stream.data.x_train[mixed], stream.data.y_train[mixed]
-scores = novelty(x, y, frozen=1)  # (880,)
-kept = scores.topk(60).indices  # Eq. (S4)
+class Keeping(sedem.SEDEM):
+    @torch.no_grad()
+    def remember(self, x, y):
+        x, y = torch.cat([self.buffer_x, x]), torch.cat([self.buffer_y, y])
+        scores = torch.arange(len(y), device=y.device)  # at first, the newest stay
+        if len(self.experts) > 1 and len(y) > self.config.buffer_size:
+            scores = novelty(self.logits(x)[:-1], y)
+        kept = scores.argsort()[-self.config.buffer_size :]  # (S4)
+        self.buffer_x, self.buffer_y = x[kept], y[kept]
 
-novel = Novelty(capacity=60)
-for rows in torch.arange(len(x)).split(10):
-    novel.add({"x": x[rows], "y": y[rows], "novelty": scores[rows]})
 
-assert torch.equal(novel["novelty"].sort().values, scores[kept].sort().values)
-assert (novel["y"] >= 2).float().mean() > 0.9
+# %% [markdown]
+# We train one expert on 0s and 1s, freeze it, and offer the opening stream to the next expert's buffer. These experiments need no VAEs, so we save time by not training them.
+
+# %%
+quick = {"shape": (1, 28, 28), "classes": 10, "features": 128, "vae_updates": 0}
+torch.manual_seed(0)
+keeper = Keeping(**quick, buffer_size=slots, check_every=1000)  # so (S1) is not tested
+for rows in old.split(10):
+    keeper.observe(images[rows], labels[rows])
+keeper.grow()  # freezes the expert, and empties the buffer
+for rows in mixed.split(10):
+    keeper.remember(images[rows], labels[rows])
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-show_buffer(novel, "Keep the most novel", "Sixty digits, now 2s and 3s.")
+alt = "A buffer of digits, now 2s and 3s."
+show_buffer(keeper.buffer_x, keeper.buffer_y, "Keep the most novel", alt)
+with claim("the buffer holds the most novel images of all, which are the new digits"):
+    best = novelty(keeper.logits(images[mixed])[:-1], labels[mixed]).topk(slots).values
+    held = novelty(keeper.logits(keeper.buffer_x)[:-1], keeper.buffer_y)
+    assert torch.allclose(held.sort().values, best.sort().values, atol=1e-3)
+    assert (keeper.buffer_y >= 2).float().mean() > 0.9
+
 
 # %% [markdown]
-# The same stream and the same 60 slots now hold the new digits. This is the case that the rule is made for: new classes that arrive thinly, among old ones.
+# The same stream and the same slots now hold the new digits. Frozen experts never change, so these are the highest scores of the whole stream. This is the case that the rule is made for: new classes that arrive thinly, among old ones.
 #
 # > **Departure from the paper.** Line 5 of the paper's Algorithm 1 sorts the other way, which would keep the *least* novel images. We follow (S4) and the text around it. While no expert is frozen, (S3) is undefined, and we drop the oldest image.
-#
-# ## What selection does to class balance
-#
-# Nothing in (S4) asks for equal classes. And to an expert that has seen neither digit of a pair, which of the two scores higher is an accident of its weights. To see the effect, we offer each task's 800 images to a buffer of 200, judged by the experts that were frozen before the task began.
-
-# %%
-offered, rarer = range(200, 801, 50), {}
-for task in range(1, 5):
-    rows = stream.order[stream.tasks == task]
-    x, y = stream.data.x_train[rows], stream.data.y_train[rows]
-    judges = sum(step < stream.boundaries[task - 1] for step in learner.births)
-    scores = novelty(x, y, judges)
-    odd = [(y[scores[:n].topk(200).indices] % 2).float().mean() for n in offered]
-    newest = [(y[n - 200 : n] % 2).float().mean() for n in offered]
-    shares = to_numpy([odd, newest])  # (2 policies, lengths)
-    rarer[task] = 100 * np.minimum(shares, 1 - shares)
-
-by_novelty, by_age = np.mean([share[:, -1] for share in rarer.values()], axis=0)
-assert by_novelty < by_age - 3
-
-# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
-# @title Code for the figure
-fig, axes = subplots(1, 2, figsize=(6.4, 3.1), sharey=True)
-for policy, title in enumerate(["Keep the most novel", "Keep the newest"]):
-    for task, share in rarer.items():
-        name = f"{2 * task} and {2 * task + 1}" if policy else None
-        axes[policy].plot(offered, share[policy], color=task_colour(task), label=name)
-    axes[policy].set(title=title, xlabel="images offered", ylim=(-1, 52))
-axes[0].set_ylabel("rarer digit's share (%)")
-fig.legend(loc="outside lower center", ncols=4)
-show(
-    fig,
-    alt="The rarer digit's share of the buffer, for four tasks. Keeping the newest "
-    "holds it near one half. Keeping the most novel lets it fall, in most tasks, "
-    "to about a quarter or less.",
-)
-display(
-    Markdown(
-        f"After 800 images the rarer digit holds on average **{by_novelty:.0f}%** of "
-        f"the novelty buffer, and {min(s[0, -1] for s in rarer.values()):.0f}% in the "
-        f"worst task. In a buffer of the newest images it holds **{by_age:.0f}%**."
-    )
-)
-
-# %% [markdown]
-# The longer the selection runs, the more it can skew the buffer, though a lucky pair escapes. In a real run the next expansion limits the harm, by emptying the buffer.
 #
 # ## The knowledge mask
 #
@@ -248,14 +190,22 @@ display(
 #
 # The mask is trained with the classifier, by the same loss, and is frozen with it. Python counts from 0, so `k` below is the number of frozen experts: the $k - 1$ of (S5).
 
-# %%
-x, k, expert = memory["x"], learner.frozen, learner.experts[-1]
-with torch.no_grad():
-    past = torch.stack([learner.features(x, j) for j in range(k)], dim=1)  # (N, k, D)
-    mask = expert.mask_logits.softmax(dim=0)  # (k,), Eq. (S5)
-    borrowed = (mask[:, None] * past).sum(dim=1)  # (N, D)
-    z = torch.cat([borrowed, learner.features(x, k)], dim=1)  # (N, 2D), Eq. (8.1)
-    assert torch.allclose(expert.classifier(z), learner.logits(x, k), atol=1e-2)
+# %% tags=["plain"]
+class Classifier(nn.Module):
+    """One linear layer on an expert's features, and on a blend of older experts'."""
+
+    def __init__(self, config: Config, k: int) -> None:
+        super().__init__()
+        self.mask_logits = nn.Parameter(torch.zeros(k))
+        inputs = 2 * config.features if k else config.features
+        self.layer = nn.Linear(inputs, config.classes)
+
+    def forward(self, own: Tensor, older: list[Tensor]) -> Tensor:
+        if not older:
+            return self.layer(own)
+        mask = self.mask_logits.softmax(dim=0)  # the knowledge mask, Eq. 5
+        borrowed = (mask[:, None, None] * torch.stack(older)).sum(dim=0)  # N×D
+        return self.layer(torch.cat([borrowed, own], dim=1))  # N×classes
 
 
 # %% [markdown]
@@ -263,15 +213,38 @@ with torch.no_grad():
 #
 # ## The buffer and the mask over time
 #
+# A second subclass gives each new expert this notebook's `Classifier`. We play the usual stream, and take a snapshot of the buffer and the mask every 40 batches.
+
+# %%
+class KeepingAndReusing(Keeping):
+    def grow(self):
+        super().grow()
+        classifier = Classifier(self.config, k=len(self.experts) - 1)
+        self.experts[-1].classifier = classifier.to(self.config.device)
+        group = {"params": classifier.parameters(), "lr": self.config.learning_rate}
+        self.optimiser.add_param_group(group)
+
+
+torch.manual_seed(0)
+model, snapshots = KeepingAndReusing(**quick), {}
+untrained = deepcopy(model.experts[0].extractor)  # for a comparison below
+for x, y in stream:
+    model.observe(x / 255, y)
+    if model.batches % 40 == 16:
+        mask = model.experts[-1].classifier.mask_logits.softmax(dim=0)
+        snapshots[model.batches] = model.buffer_x, model.buffer_y, to_numpy(mask)
+print(f"{len(model.experts)} experts; expansions at batches {model.births}")
+
+
+# %% [markdown]
 # Move along the stream. The top shows the whole buffer, and the bottom the current expert's mask. The dashed line marks equal weights, where every mask starts.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
 def draw(batch):
-    shot = snapshots[batch]
-    mask = to_numpy(shot["mask"])
+    (x, y, mask), k = snapshots[batch], len(model.births)
     fig, (top, ax) = subplots(2, 1, figsize=(6.0, 4.9), height_ratios=(5, 2))
-    top.imshow(mosaic(shot["x"], shot["y"], 10, 20), interpolation="antialiased")
+    top.imshow(mosaic(x, y, model.config.buffer_size, 20), interpolation="antialiased")
     top.set_title(f"The buffer of expert {len(mask) + 1}")
     top.set_axis_off()
     ax.bar(range(1, len(mask) + 1), mask, color="#999999")
@@ -279,8 +252,9 @@ def draw(batch):
         ax.hlines(1 / len(mask), 0.5, len(mask) + 0.5, "#222222", "--", lw=1.2)
     ax.set(xlim=(0.4, k + 0.6), ylim=(0, 1.05), xticks=range(1, k + 1))
     ax.set(xlabel="frozen expert", ylabel="weight π")
-    counts = enumerate(shot["y"].bincount().tolist())
-    return fig, "In the buffer: " + ", ".join(f"{n} × “{c}”" for c, n in counts if n)
+    counts = enumerate(y.bincount().tolist())
+    held = ", ".join(f"{n} × “{c}”" for c, n in counts if n)
+    return fig, f"In the buffer: {held or 'nothing'}"
 
 
 slider(
@@ -290,51 +264,100 @@ slider(
     alt="Thumbnails of the buffer above bars of the mask. The buffer empties at each "
     "expansion and fills with the current digits. The bars stay close to equal.",
 )
+with claim("the mask stays close to equal weights"):
+    for _, _, mask in snapshots.values():
+        assert all(abs(weight - 1 / len(mask)) < 0.15 for weight in mask)
 
 # %% [markdown]
-# The buffer follows the stream. The mask, though, hardly leaves its starting point. Is it broken, or is there nothing to choose between?
+# The buffer follows the stream, but the mask hardly leaves its starting point. We look at each in turn.
+#
+# ## What selection does to class balance
+#
+# Nothing in (S4) asks for equal classes. And to an expert that has seen neither digit of a pair, which of the two scores higher is an accident of its weights. To see the effect, we offer each task's 800 images to a buffer of 200, judged by the experts that were frozen before the task began.
+
+# %%
+size, rarer = 200, {}
+offered = range(size, 801, 50)
+for task in range(1, 5):
+    rows = stream.order[stream.tasks == task]
+    x, y = images[rows], labels[rows]
+    judges = sum(birth < stream.boundaries[task - 1] for birth in model.births)
+    scores = novelty(model.logits(x)[: max(judges, 1)], y)
+    odd = [(y[scores[:n].argsort()[-size:]] % 2).float().mean() for n in offered]
+    newest = [(y[:n][-size:] % 2).float().mean() for n in offered]
+    shares = to_numpy([odd, newest])  # 2 policies × lengths
+    rarer[task] = 100 * np.minimum(shares, 1 - shares)
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the figure
+fig, axes = subplots(1, 2, figsize=(6.4, 3.1), sharey=True)
+for policy, title in enumerate(["Keep the most novel", "Keep the newest"]):
+    for task, share in rarer.items():
+        name = f"{2 * task} and {2 * task + 1}" if policy else None
+        axes[policy].plot(offered, share[policy], color=task_colour(task), label=name)
+    axes[policy].set(title=title, xlabel="images offered", ylim=(-1, 52))
+axes[0].set_ylabel("rarer digit's share (%)")
+fig.legend(loc="outside lower center", ncols=4)
+show(
+    fig,
+    alt="The rarer digit's share of the buffer, for four tasks. Keeping the newest "
+    "holds it near one half. Keeping the most novel lets it fall, in most tasks, "
+    "to about a quarter or less.",
+)
+by_novelty, by_age = np.mean([share[:, -1] for share in rarer.values()], axis=0)
+display(
+    Markdown(
+        f"After {offered[-1]} images the rarer digit holds on average **{by_novelty:.0f}%** of "
+        f"the novelty buffer, and {min(s[0, -1] for s in rarer.values()):.0f}% in the "
+        f"worst task. In a buffer of the newest images it holds **{by_age:.0f}%**."
+    )
+)
+with claim("selecting by novelty skews the buffer more than keeping the newest"):
+    assert by_novelty < by_age - 3
+
+# %% [markdown]
+# The longer the selection runs, the more it can skew the buffer, though a lucky pair escapes. In a real run the next expansion limits the harm, by emptying the buffer.
 #
 # ## Does the mask help?
 #
-# First a case with a known answer. We give a new expert three frozen ones to borrow from. One supplies real features, and two supply noise. Its own features are blank, so it has to borrow.
+# Is the mask broken, or is there nothing to choose between? We start with a case with a known answer. We give a new expert three frozen ones to borrow from. One supplies real features, and two supply noise. Its own features are blank, so it has to borrow.
 
 # %%
-from tfcl_lite.methods.sedem import Expert
-
-real = past[:, 0]  # (N, D)
-pupil = learner.build(Expert, data.spec, learner.settings, 3)
+x, y = images[stream.order[-200:]], labels[stream.order[-200:]]  # 8s and 9s
+real = model.experts[0].extractor(x).detach()  # N×D
+torch.manual_seed(0)
+pupil = Classifier(model.config, k=3)
 optimiser = torch.optim.Adam(pupil.parameters(), lr=1e-2)
 for _ in range(150):
-    noise = torch.randn(2, *real.shape, generator=generator).to(real.device)
-    sources = torch.stack([noise[0], real, noise[1]], dim=1)  # (N, 3, D)
-    loss = F.cross_entropy(pupil(torch.zeros_like(real), sources), memory["y"])
+    older = [torch.randn_like(real), real, torch.randn_like(real)]
+    loss = F.cross_entropy(pupil(torch.zeros_like(real), older), y)
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
 
 planted = pupil.mask_logits.softmax(dim=0)
 print("mask:", to_numpy(planted).round(2))
-assert planted[1] > 1.3 * max(planted[0], planted[2])
 
 # %% [markdown]
-# The mask moves towards the useful one, so the mechanism works. But in the real run the frozen experts are much alike. Their extractors learn at the paper's rate of $10^{-5}$, which barely moves them on so short a stream. Compare the first expert's features with an untrained copy's; a cosine of 1 means no change.
+# The mask moves towards the useful one, so the mechanism works. But in the real run the frozen experts are much alike. Their extractors learn at the paper's rate of $10^{-5}$, which barely moves them on so short a stream. Compare the first expert's features with its untrained copy's; a cosine similarity of 1 means no change.
 
 # %%
-untrained = tfcl.make("sedem", data.spec, seed=0, settings={"selector": NoSelector()})
-with torch.no_grad():
-    before, after = untrained.features(x, 0), learner.features(x, 0)
-likeness = F.cosine_similarity(before, after).mean()
-print(
-    f"Cosine between the first expert's features before and after training: {likeness:.4f}"
-)
-assert likeness > 0.97
+likeness = F.cosine_similarity(untrained(x), model.experts[0].extractor(x)).mean()
+print(f"Cosine similarity, before and after training: {likeness:.4f}")
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title Check what the text says
+with claim("the mask finds the useful source among noise"):
+    assert planted[1] > 1.3 * max(planted[0], planted[2])
+with claim("training barely moves an extractor"):
+    assert likeness > 0.97
 
 # %% [markdown]
 # So what is borrowed here is close to a set of random features. They widen the classifier's input, but carry little knowledge of earlier tasks.
 #
 # ## Removing each device
 #
-# Does either device earn its place? The paper's Table 5 reports gains of about one point from each. Here are its figures beside our runs of SEDEM as printed, on full MNIST.
+# An *ablation* removes one part of a method, to see what it contributes. The paper's Table 5 reports gains of about one point from each device. Here are its figures beside our runs of SEDEM as printed, on full MNIST.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
@@ -344,8 +367,9 @@ ablations = COMPARISONS["ablations mnist"]
 cells = {k: cell.with_settings(budget="plain") for k, cell in ablations.cells.items()}
 quoted = {"Quoted (%)": ablations.quoted["SEDEM"]}
 display(Markdown(table(cells, ["submodels", "cpu_seconds"], quoted)))
-for simpler in ("SEDEM-reservoir", "SEDEM-B1"):
-    assert mean(cells["sedem"]) < mean(cells[simpler])
+with claim("the complete method scores below a reservoir, and below no mask"):
+    for simpler in ("SEDEM-reservoir", "SEDEM-B1"):
+        assert mean(cells["sedem"]) < mean(cells[simpler])
 
 
 # %% [markdown]
@@ -365,17 +389,17 @@ for simpler in ("SEDEM-reservoir", "SEDEM-B1"):
 # %% [markdown]
 # **Question 1.** What is SEDEM's buffer for?
 #
-# <details class="choice"><summary>Protecting old classes, as in replay.</summary>
+# <details class="choice"><summary>Protecting the old classes, as in replay.</summary>
 #
 # **No.** Freezing does that.
 #
 # </details>
-# <details class="choice"><summary>Keeping a fair sample.</summary>
+# <details class="choice"><summary>Keeping a fair sample of the whole stream.</summary>
 #
 # **No.** It keeps extremes, and can skew the classes.
 #
 # </details>
-# <details class="choice"><summary>Holding what the frozen experts get wrong.</summary>
+# <details class="choice"><summary>Holding what frozen experts get wrong.</summary>
 #
 # **Right.** That is what a new expert should study.
 #
@@ -408,14 +432,14 @@ for simpler in ("SEDEM-reservoir", "SEDEM-B1"):
 # **No.** It finds the useful source among noise.
 #
 # </details>
-# <details class="choice"><summary>The frozen extractors are much alike.</summary>
-#
-# **Right.** All are still close to random.
-#
-# </details>
 # <details class="choice"><summary>A softmax forces equal weights.</summary>
 #
 # **No.** It only makes them sum to one.
+#
+# </details>
+# <details class="choice"><summary>The frozen extractors are much alike.</summary>
+#
+# **Right.** All are still close to random.
 #
 # </details>
 

@@ -11,11 +11,11 @@
 #
 # A test image arrives, and SEDEM has a row of experts. Which one should answer?
 #
-# **You will be able to** derive a VAE's bound, route by it, and assemble all of SEDEM.
+# **You will be able to** derive a VAE's evidence lower bound, route by it, and train your own SEDEM.
 #
 # **You need** chapters [7](07_disagreement.ipynb) and [8](08_keep_and_reuse.ipynb), and Bayes' rule. New words are in the [glossary](../book/reference/glossary.md).
 #
-# The obvious idea is to ask them all and believe the most confident. To try it in isolation, we cheat: we train five experts, one for each pair of digits, with the true task boundaries. Each has an extractor, a linear classifier and a VAE, which we explain below.
+# The obvious idea is to ask them all and believe the most confident. To try it in isolation, we cheat: we train five experts, one for each pair of digits, with the true task boundaries. Each is chapter 7's extractor followed by a linear classifier.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -44,51 +44,64 @@ if importlib.util.find_spec("tfcl_lite") is None:
 
 # %%
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from IPython.display import Markdown, display
-from torch import nn
+from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
+from torch.optim import Adam
 
 import tfcl_lite as tfcl
+import tfcl_lite.plain.sedem
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect
-from tfcl_lite.figures import show, subplots, task_colour, to_numpy, use_style
-from tfcl_lite.parts.autoencoders import VAE
+from tfcl_lite.figures import (
+    offer_file,
+    plots,
+    show,
+    subplots,
+    task_colour,
+    to_numpy,
+    use_style,
+)
+from tfcl_lite.plain.sedem import Classifier, Config, Extractor, agreement, novelty
 
 use_style()
-device = tfcl.resolve_device("auto")  # the GPU, if PyTorch can use one
 data = tfcl.load("mnist-5k")
-held = data.validation().to(device)  # we compare designs, so leave the test set alone
-images, labels, D = held.x_test.flatten(1) / 255, held.y_test, 256
-tasks = labels // 2
+held = data.validation()  # we compare designs, so we leave the test set alone
+images, labels, tasks = held.x_test / 255, held.y_test, held.y_test // 2
+config = Config(shape=(1, 28, 28), classes=10, features=256)
+
+
+# %% tags=["plain"]
+def descend(optimiser: Adam, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
 
 
 # %%
-def train_expert(task, normalise=True, rate=1e-5):
-    """An extractor, a classifier and a VAE for one pair of digits."""
-    torch.manual_seed(task)
+def minibatches(task, count):
     rows = held.y_train // 2 == task
-    x, y = held.x_train[rows].flatten(1) / 255, held.y_train[rows]
-    last = nn.LayerNorm(D, elementwise_affine=False) if normalise else nn.Identity()
-    extractor = nn.Sequential(nn.Linear(784, D), nn.ReLU(), last).to(device)
-    classifier, vae = nn.Linear(D, 10).to(device), VAE(D, 64, 16).to(device)
-    rates = {extractor: rate, classifier: 1e-2, vae: 5e-3}
-    groups = [{"params": part.parameters(), "lr": lr} for part, lr in rates.items()]
-    optimiser = torch.optim.Adam(groups, fused=True)
-    for rows in torch.randint(len(x), (150, 32)):
-        z = extractor(x[rows])
-        loss = F.cross_entropy(classifier(z), y[rows])
-        loss = loss + vae(z.detach(), torch.default_generator).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-    return [part.requires_grad_(False) for part in rates]
+    x, y = held.x_train[rows] / 255, held.y_train[rows]
+    return [(x[drawn], y[drawn]) for drawn in torch.randint(len(y), (count, 32))]
 
 
-five = [train_expert(task) for task in range(5)]
-logits = torch.stack([classify(f(images)) for f, classify, _ in five], dim=1)
-confidence = logits.softmax(dim=2).amax(dim=2)  # (N, 5)
+def train_network(task, extractor, rate):
+    classifier = nn.Linear(config.features, 10)
+    slow = {"params": extractor.parameters(), "lr": rate}
+    optimiser = Adam([slow, {"params": classifier.parameters()}], lr=1e-2, fused=True)
+    for x, y in minibatches(task, 80):
+        descend(optimiser, F.cross_entropy(classifier(extractor(x)), y))
+    return nn.Sequential(extractor, classifier).requires_grad_(False)
+
+
+torch.manual_seed(0)
+five = [train_network(task, Extractor(config), rate=1e-5) for task in range(5)]
+logits = torch.stack([network(images) for network in five], dim=1)  # N×5×classes
+confidence = logits.softmax(dim=2).amax(dim=2)  # N×5
 
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
@@ -100,7 +113,7 @@ def task_by_expert(ax, values, **colours):
     for task in range(5):
         for k, value in enumerate(means[task]):
             ink = "white" if drawn.norm(value) > 0.55 else "black"
-            text = f"{value:.0f}" if means.max() > 10 else f"{value:.1f}"
+            text = f"{value:.0f}" if abs(means).max() > 10 else f"{value:.1f}"
             ax.text(k, task, text, ha="center", va="center", color=ink)
     ax.set_xticks(range(5), range(1, 6))
     ax.set_yticks(range(5), [f"{2 * t} and {2 * t + 1}" for t in range(5)])
@@ -111,10 +124,11 @@ fig, ax = subplots(figsize=(5.2, 2.9))
 task_by_expert(ax, 100 * confidence, vmin=0, vmax=100)
 ax.set(title="Mean confidence (%)", ylabel="images of")
 show(fig, alt="A grid of five tasks by five experts. Confidence is high in every cell.")
-assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
+with claim("experts are confident about digits that they have never seen"):
+    assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
 
 # %% [markdown]
-# Only the diagonal has any right to be dark. An expert that has seen nothing but 0 and 1 is sure that a 7 is one or the other: its classifier was never asked whether an image belongs to it. We need a second model, which is asked exactly that.
+# Only the diagonal should be dark. An expert that has seen nothing but 0 and 1 is sure that a 7 is one or the other: its classifier was never asked whether an image belongs to it. That question is *out-of-distribution detection*, and we need a second model to answer it.
 #
 # ## A VAE on features
 #
@@ -122,7 +136,7 @@ assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
 #
 # Its encoder $q_{\varphi_i}$ turns $\mathbf{z}$ into a Gaussian over a short code $\mathbf{z}_s$. Its decoder $p_{\phi_i}$ turns a code back into a distribution over features. Codes come from the *prior* $p(\mathbf{z}_s)$, a Gaussian of mean 0 and variance 1.
 #
-# We would like to score an image by $p(\mathbf{z})$, the probability of its features. That is the decoder's $p(\mathbf{z} \mid \mathbf{z}_s)$, averaged over all the codes of the prior. Almost none of them rebuilds this $\mathbf{z}$, so drawing them at random is hopeless. Instead we draw from the encoder's $q = q(\mathbf{z}_s \mid \mathbf{z})$, which proposes good codes, and divide by $q$ to undo the favour. Leaving out the weights $\varphi_i$ and $\phi_i$,
+# We would like to score an image by $p(\mathbf{z})$, the probability of its features, which is called the *evidence*. That is the decoder's $p(\mathbf{z} \mid \mathbf{z}_s)$, averaged over all the codes of the prior. Almost none of them rebuilds this $\mathbf{z}$, so drawing them at random is hopeless. Instead we draw from the encoder's $q = q(\mathbf{z}_s \mid \mathbf{z})$, which proposes good codes, and correct for that by dividing by $q$. This is *importance sampling*. Leaving out the weights $\varphi_i$ and $\phi_i$,
 #
 # $$
 # \begin{aligned}
@@ -132,7 +146,7 @@ assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
 # \end{aligned} \tag{9.1}
 # $$
 #
-# The last step is Jensen's inequality: the logarithm curves downwards, so the log of a mean is at least the mean of the logs. Now split that logarithm in two. One part is $\mathbb{E}_q \log p(\mathbf{z} \mid \mathbf{z}_s)$. The other is minus $\mathbb{E}_q \log \big(q / p(\mathbf{z}_s)\big)$, which is by definition the Kullback–Leibler divergence $KL$ of $q$ from the prior. Together they are the paper's **bound**:
+# The last step is Jensen's inequality: the logarithm curves downwards, so the log of a mean is at least the mean of the logs. Now split that logarithm in two. One part is $\mathbb{E}_q \log p(\mathbf{z} \mid \mathbf{z}_s)$. The other is minus $\mathbb{E}_q \log \big(q / p(\mathbf{z}_s)\big)$, which is by definition the Kullback–Leibler divergence $KL$ of $q$ from the prior. Together they are the **evidence lower bound**, or ELBO:
 #
 # $$
 # \begin{aligned}
@@ -141,61 +155,85 @@ assert confidence[F.one_hot(tasks) == 0].mean() > 0.75
 # \end{aligned} \tag{S6}
 # $$
 #
-# $G_i$ is the VAE of expert $i$. The first term rewards a good reconstruction. The divergence is 0 when two distributions match, and larger the more they differ, so it charges for codes that stray from the prior. Familiar features can be rebuilt from an ordinary code, so their bound is high.
+# $G_i$ is the VAE of expert $i$. The first term rewards a good reconstruction. The divergence is 0 when two distributions match, and larger the more they differ, so it charges for codes that stray from the prior. Familiar features can be rebuilt from an ordinary code, so their ELBO is high.
 #
-# How much does the bound give away? Nothing, if the fraction in (9.1) is the same for every code. By Bayes' rule that happens when $q$ is $p(\mathbf{z}_s \mid \mathbf{z})$, the true distribution of the code given the features. So raising the bound trains the decoder and the encoder at once. We can watch this in one dimension, where $p(z)$ is known. Let the decoder add noise of variance ½ to the code. Then $p(z)$ has variance 1½, and the true $p(z_s \mid z)$ has mean $2z/3$ and variance ⅓.
+# How much does the bound give away? Nothing, if the fraction in (9.1) is the same for every code. By Bayes' rule that happens when $q$ is $p(\mathbf{z}_s \mid \mathbf{z})$, the *posterior* distribution of the code given the features. So raising the bound trains the decoder and the encoder at once. We can watch this in one dimension, where $p(z)$ is known. Let the decoder add noise of variance ½ to the code. Then $p(z)$ has variance 1½, and the posterior has mean $2z/3$ and variance ⅓.
 
 # %%
 z = torch.tensor(1.5)
 exact = Normal(0, math.sqrt(1.5)).log_prob(z)
 print(f"log p(z) = {exact:.2f}")
-guesses = (0.0, 1.0), (0.5, 1 / 2), (1.0, 1 / 3)  # the last is the truth
-for centre, variance in guesses:
+elbos = []
+for centre, variance in (0.0, 1.0), (0.5, 1 / 2), (1.0, 1 / 3):  # ends at the posterior
     q = Normal(centre, math.sqrt(variance))
     codes = q.icdf((torch.arange(10_000) + 0.5) / 10_000)  # an even sample of q
     rebuilt = Normal(codes, math.sqrt(0.5)).log_prob(z).mean()
-    lower = rebuilt - kl_divergence(q, Normal(0, 1))  # Eq. (S6)
-    print(f"q of mean {centre} and variance {variance:.2f}: bound = {lower:.2f}")
-    assert lower < exact + 1e-3
-assert lower > exact - 1e-3
+    elbos.append(rebuilt - kl_divergence(q, Normal(0, 1)))  # (S6)
+    print(f"q of mean {centre} and variance {variance:.2f}: ELBO = {elbos[-1]:.2f}")
 
 
 # %% [markdown]
-# For the experts' VAEs, the code has 16 numbers, and networks give $q$ and the decoder's mean.
+# In an expert's VAE, two small networks give $q$ and the decoder's mean. Training estimates the first term of (S6) from one sampled code, but no gradient can pass through a random draw. So we draw standard noise $\epsilon$, and compute the code as $\mu + \sigma \epsilon$, which is differentiable in the encoder's mean $\mu$ and standard deviation $\sigma$. This is the **reparameterisation trick**. The divergence has a closed form, which exercise 1 gives.
 
-# %%
-def bound(vae, z):
-    """Eq. (S6) for each row of z, which is (N, D)."""
-    mean, log_variance = vae.encoder(z).chunk(2, dim=1)  # (N, 16) each
-    q = Normal(mean, (log_variance / 2).exp())
-    p = Normal(vae.decoder(mean), math.sqrt(0.5))  # (N, D)
-    return p.log_prob(z).sum(dim=1) - kl_divergence(q, Normal(0, 1)).sum(dim=1)
+# %% tags=["plain"]
+def two_layers(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, 200), nn.ReLU(), nn.Linear(200, outputs))
 
 
-extractor, _, vae = five[0]
-z = extractor(images)
-# The package returns a loss: minus the bound, without the Gaussian's constant.
-assert torch.allclose(bound(vae, z), -vae(z) - D / 2 * math.log(math.pi), atol=0.05)
+class VAE(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.encoder = two_layers(config.features, 2 * config.code)
+        self.decoder = two_layers(config.code, config.features)
+
+    def forward(self, z: Tensor) -> Tensor:
+        """The evidence lower bound (ELBO) of each row of features, up to a constant."""
+        mean, log_variance = self.encoder(z).chunk(2, dim=1)  # each N×code
+        variance = log_variance.exp()
+        code = mean  # at test time, so that an image always gets the same score
+        if self.training:  # sample it, by the reparameterisation trick
+            code = mean + variance.sqrt() * torch.randn_like(mean)
+        error = (self.decoder(code) - z).square().sum(dim=1)
+        divergence = (mean.square() + variance - log_variance - 1).sum(dim=1) / 2
+        return -error - divergence  # N bounds, Eq. 6
+
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title Check what the text says
+with claim("the ELBO is at most log p(z), and reaches it at the posterior"):
+    assert max(elbos) < exact + 1e-3 and elbos[-1] > exact - 1e-3
+
 
 # %% [markdown]
-# > **Departure from the paper.** It does not give the decoder's form. Ours is a Gaussian of variance ½, which makes the first term a sum of squared errors. Training samples the code. Scoring decodes its mean, so that an image always gets the same answer.
+# > **Departure from the paper.** It does not give the decoder's form. Ours is a Gaussian of variance ½, which makes the first term a sum of squared errors. At test time we decode the mean code, so that an image always gets the same answer.
 #
 # ## Choosing an expert
 #
-# Each expert extracts its own features and scores them with its own VAE. The highest bound wins, and that expert classifies the image:
+# Each expert extracts its own features and scores them with its own VAE. The expert with the highest ELBO classifies the image. This choice is called *routing*:
 #
 # $$
 # s^\star = \arg\max_{s = 1, \dots, k} \mathcal{L}_{VAE}\big(f_{\omega_s}(\mathbf{x}); G_s\big). \tag{S7}
 # $$
 
 # %%
-bounds = torch.stack([bound(vae, f(images)) for f, _, vae in five], dim=1)  # (N, 5)
-chosen = bounds.argmax(dim=1)  # (N,), Eq. (S7)
+def train_and_score(networks):
+    """Train a VAE on each network's features, and return the N×5 ELBOs."""
+    bounds = []
+    for task, (extractor, _) in enumerate(networks):
+        vae = VAE(config)
+        optimiser = Adam(vae.parameters(), lr=5e-3, fused=True)
+        for x, _ in minibatches(task, 100):
+            descend(optimiser, -vae(extractor(x)).mean())
+        bounds.append(vae.eval()(extractor(images)).detach())
+    return torch.stack(bounds, dim=1)
 
-by_bound = (chosen == tasks).float().mean()
+
+torch.manual_seed(0)
+bounds = train_and_score(five)
+by_elbo = (bounds.argmax(dim=1) == tasks).float().mean()  # (S7)
 by_confidence = (confidence.argmax(dim=1) == tasks).float().mean()
-print(f"Right expert: {by_bound:.0%} by the bound, {by_confidence:.0%} by confidence")
-assert by_bound > 0.75 and by_bound > by_confidence + 0.05
+print(f"Right expert: {by_elbo:.0%} by the ELBO, {by_confidence:.0%} by confidence")
+
 
 # %% [markdown]
 # ## When bounds can be compared
@@ -205,56 +243,60 @@ assert by_bound > 0.75 and by_bound > by_confidence + 0.05
 # Two things protect our experts from this. Their features are **normalised**, so that each vector has mean 0 and squared length $D$. And their extractors **move slowly**, at the paper's learning rate of $10^{-5}$. Let us take each away.
 
 # %%
-trials = {}
-for normalise in (True, False):
-    for rate in (1e-5, 1e-3):
-        same = normalise and rate == 1e-5
-        team = five if same else [train_expert(t, normalise, rate) for t in range(5)]
-        z = [f(images) for f, _, _ in team]
-        losses = torch.stack([vae(z[k]) for k, (_, _, vae) in enumerate(team)], dim=1)
-        votes = torch.stack([team[k][1](z[k]).argmax(dim=1) for k in range(5)], dim=1)
-        trials[normalise, rate] = {
-            "losses": losses,  # (N, 5): minus the bound, so the lowest wins
-            "routed": (losses.argmin(dim=1) == tasks).float().mean(),
-            "skill": (votes.gather(1, tasks[:, None])[:, 0] == labels).float().mean(),
-            "lengths": torch.stack(z).square().sum(dim=2).mean(dim=1),  # (5,)
-        }
+class RawExtractor(Extractor):
+    def forward(self, x):
+        return self.layer(x.flatten(1)).relu()
 
-best = trials[True, 1e-5]["routed"]
-assert best > trials[True, 1e-3]["routed"] + 0.04
-assert all(best > trials[False, rate]["routed"] + 0.2 for rate in (1e-5, 1e-3))
-assert all(trial["skill"] > 0.93 for trial in trials.values())
+
+def trial(kind, rate):
+    torch.manual_seed(0)
+    networks = [train_network(task, kind(config), rate) for task in range(5)]
+    return networks, train_and_score(networks)
+
+
+trials = {
+    "Normalised, slow": (five, bounds),
+    "Normalised, fast": trial(Extractor, rate=1e-3),
+    "Raw, slow": trial(RawExtractor, rate=1e-5),
+    "Raw, fast": trial(RawExtractor, rate=1e-3),
+}
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
-fig, axes = subplots(2, 2, figsize=(6.4, 5.2), sharex=True, sharey=True)
+rows, routed, skill = math.ceil(len(trials) / 2), {}, {}
+fig, axes = subplots(rows, 2, figsize=(6.4, 2.6 * rows), sharex=True, sharey=True)
 lines = ["| Features | Squared length | Right expert | Right class, given the task |"]
 lines += ["|---|--:|--:|--:|"]
-for ax, ((normalise, rate), trial) in zip(axes.flat, trials.items(), strict=True):
-    name = (
-        f"{'Normalised' if normalise else 'Raw'}, {'slow' if rate < 1e-4 else 'fast'}"
-    )
-    task_by_expert(ax, trial["losses"], cmap="gray")
-    for text in ax.texts:  # in this colour map, low values are the dark ones
-        text.set_color("black" if text.get_color() == "white" else "white")
-    ax.set(title=f"{name}: {trial['routed']:.0%} right", ylabel="images of")
+for ax, (name, (networks, scores)) in zip(axes.flat, trials.items(), strict=False):
+    votes = torch.stack([network(images).argmax(dim=1) for network in networks])
+    skill[name] = (votes.gather(0, tasks[None]) == labels).float().mean()
+    routed[name] = (scores.argmax(dim=1) == tasks).float().mean()
+    task_by_expert(ax, scores)
+    ax.set(title=f"{name}: {routed[name]:.0%} right", ylabel="images of")
     ax.label_outer()
-    low, high = trial["lengths"].aminmax()
+    features = torch.stack([extractor(images) for extractor, _ in networks])
+    low, high = features.square().sum(dim=2).mean(dim=1).aminmax()
     lengths = f"{low:.0f}" + (f" to {high:.0f}" if high - low > 1 else "")
-    lines += [f"| {name} | {lengths} | {trial['routed']:.0%} | {trial['skill']:.0%} |"]
-fig.suptitle("Mean VAE loss: the darkest cell in a row wins", size=11)
+    lines += [f"| {name} | {lengths} | {routed[name]:.0%} | {skill[name]:.0%} |"]
+fig.suptitle("Mean ELBO: the darkest cell in a row wins", size=11)
 show(
     fig,
-    alt="Four grids of VAE loss, tasks by experts. With normalised, slow features the "
+    alt="Four grids of the ELBO, tasks by experts. With normalised, slow features the "
     "diagonal is dark. It is uneven with fast features. With raw ones, whole columns are dark.",
 )
 display(Markdown("\n".join(lines)))
+with claim("the ELBO routes better than confidence"):
+    assert by_elbo > 0.75 and by_elbo > by_confidence + 0.05
+with claim("all four classify well, but normalised, slow features route best"):
+    assert min(skill.values()) > 0.93 and by_elbo > routed["Normalised, fast"] + 0.04
+    assert by_elbo > max(routed["Raw, slow"], routed["Raw, fast"]) + 0.2
+
 
 # %% [markdown]
-# Each grid has its own scale of greys. All four sets of experts classify well when told the task. What differs is whether they can be found.
+# Each grid has its own colour scale. All four sets of experts classify well when told the task. What differs is whether they can be found.
 #
-# - **Raw and slow.** The features are short, so every reconstruction error is tiny beside the decoder's fixed variance. The VAEs have little reason to learn any detail, and their losses barely differ.
-# - **Raw and fast.** Each extractor grows to a scale of its own. The losses now say as much about the expert as about the image.
+# - **Raw and slow.** The features are short, so every reconstruction error is tiny beside the decoder's fixed variance. The VAEs have little reason to learn any detail, and their ELBOs barely differ.
+# - **Raw and fast.** Each extractor grows to a scale of its own. The ELBOs now say as much about the expert as about the image.
 # - **Normalised and fast.** The lengths match, but the diagonal is uneven. A likely reason is that training squeezes the features towards the one distinction that the classifier needs, which makes some experts' features much easier to rebuild, even for strangers.
 # - **Normalised and slow.** The features stay close to a random projection of the image. Every VAE faces a problem of much the same difficulty, and the bounds can be compared.
 #
@@ -270,143 +312,153 @@ display(Markdown("\n".join(lines)))
 # \mathcal{L}_{cl} = -\frac{1}{\lambda} \sum_{j=1}^{\lambda} \sum_{t=1}^{C} y_j(t) \log p_j^k(t). \tag{S8}
 # $$
 #
-# Its VAE descends minus the bound:
+# Its VAE descends minus the ELBO:
 #
 # $$
 # \mathcal{L}_{Vl} = -\frac{1}{\lambda} \sum_{j=1}^{\lambda} \mathcal{L}_{VAE}(\mathbf{z}_j; G_k). \tag{S9}
 # $$
 #
-# We estimate both on minibatches. No gradient passes from (S9) to the extractor, which could otherwise please the VAE by making all its features alike.
+# We estimate both on minibatches, which `sample` will draw. No gradient passes from (S9) to the extractor, which could otherwise please the VAE by making all its features alike.
 #
 # ## SEDEM's Algorithm 1
 #
-# We now have every part, and can stop cheating. For each batch of the stream:
+# We now have every part, and can stop cheating. An expert holds an extractor, chapter 8's classifier and a VAE.
+
+# %% tags=["plain"]
+class Expert(nn.Module):
+    def __init__(self, config: Config, extractor: nn.Module, k: int) -> None:
+        super().__init__()
+        self.extractor = extractor
+        self.classifier = Classifier(config, k)
+        self.vae = VAE(config)
+
+
+# %% [markdown]
+# The model is a list of experts and a buffer. Read `observe` first, which is the paper's Algorithm 1. For each batch of the stream, it takes three steps:
 #
-# 1. Add the batch to the buffer, keeping the most novel images (S3, S4).
-# 2. Train the current expert (S8) and its VAE (S9).
-# 3. If the buffer is full and the expert disagrees with every frozen one (S1, S2), freeze it and add another.
+# 1. `remember` adds the batch to the buffer, and keeps the most novel images (S3, S4).
+# 2. `fit` trains the current expert (S8) and its VAE (S9).
+# 3. If the buffer is full and `signal` has fallen to β (S1, S2), `grow` adds an expert.
+
+# %% tags=["plain"]
+class SEDEM(nn.Module):
+    def __init__(self, shape: tuple[int, ...], classes: int, **changes: Any) -> None:
+        super().__init__()
+        self.config = Config(shape, classes, **changes)
+        self.experts: Any = nn.ModuleList()  # all but the last are frozen
+        self.batches = 0
+        self.births: list[int] = []  # the batches at which it grew
+        self.signals: dict[int, float] = {}  # the left side of Eq. 1, by batch
+        self.grow()
+
+    def observe(self, x: Tensor, y: Tensor) -> None:
+        """Algorithm 1, for one batch of the stream."""
+        # Step 1: add the batch to the buffer, and keep the most novel images.
+        self.eval()  # which fixes any dropout and batch norm in the frozen experts
+        self.remember(x.to(self.config.device), y.to(self.config.device))
+
+        # Step 2: train the newest expert, and nothing else.
+        self.fit(self.experts[-1].train())
+        self.eval()
+
+        # Step 3: grow if it disagrees with every frozen expert about the buffer.
+        due = (self.batches + 1) % self.config.check_every == 0
+        if due and len(self.buffer_y) == self.config.buffer_size:
+            self.signals[self.batches] = signal = self.signal()
+            if signal <= self.config.beta:  # Eq. 1
+                self.births.append(self.batches)
+                self.grow()
+        self.batches += 1
+
+    def logits(self, x: Tensor) -> list[Tensor]:
+        """Each expert's class scores, oldest first."""
+        z = [expert.extractor(x) for expert in self.experts]  # each N×D
+        return [expert.classifier(z[k], z[:k]) for k, expert in enumerate(self.experts)]
+
+    @torch.no_grad()
+    def remember(self, x: Tensor, y: Tensor) -> None:
+        x, y = torch.cat([self.buffer_x, x]), torch.cat([self.buffer_y, y])
+        scores = torch.arange(len(y), device=y.device)  # at first, the newest stay
+        if len(self.experts) > 1 and len(y) > self.config.buffer_size:
+            scores = novelty(self.logits(x)[:-1], y)
+        kept = scores.argsort()[-self.config.buffer_size :]  # Eq. 4
+        self.buffer_x, self.buffer_y = x[kept], y[kept]
+
+    def fit(self, expert: Any) -> None:
+        x, y = self.sample()
+        descend(self.optimiser, F.cross_entropy(self.logits(x)[-1], y))  # Eq. 8
+        for _ in range(self.config.vae_updates):
+            x, _ = self.sample()
+            z = expert.extractor(x).detach()
+            descend(self.vae_optimiser, -expert.vae(z).mean())  # Eq. 9
+
+    def sample(self) -> tuple[Tensor, Tensor]:
+        rows = torch.randperm(len(self.buffer_y))[: self.config.minibatch]
+        return self.buffer_x[rows], self.buffer_y[rows]
+
+    @torch.no_grad()
+    def signal(self) -> float:
+        *frozen, current = self.logits(self.buffer_x)
+        agreements = [agreement(logits, current) for logits in frozen]
+        return max(agreements, default=-math.inf)  # with none frozen, it always grows
+
+    def grow(self) -> None:
+        self.requires_grad_(False)
+        config = self.config
+        expert = Expert(config, self.new_extractor(), k=len(self.experts))
+        self.experts.append(expert.to(config.device).eval())
+        slow = {"params": expert.extractor.parameters(), "lr": config.extractor_rate}
+        fast = {"params": expert.classifier.parameters(), "lr": config.learning_rate}
+        self.optimiser = Adam([slow, fast], fused=True)
+        self.vae_optimiser = Adam(expert.vae.parameters(), config.vae_rate, fused=True)
+        self.buffer_x = torch.empty(0, *config.shape, device=config.device)
+        self.buffer_y = torch.empty(0, dtype=torch.long, device=config.device)
+
+    def new_extractor(self) -> nn.Module:
+        return Extractor(self.config)
+
+    @torch.no_grad()
+    def predict(self, x: Tensor) -> Tensor:
+        self.eval()
+        images = x.to(self.config.device)
+        bounds = [expert.vae(expert.extractor(images)) for expert in self.experts]
+        chosen = torch.stack(bounds).argmax(dim=0)  # an expert for each image, Eq. 7
+        labels = torch.stack(self.logits(images)).argmax(dim=2)  # experts×N
+        return labels.gather(0, chosen[None])[0].to(x.device)
+
+
+# %% [markdown]
+# Chapter 7 explained `signal`, and chapter 8 `remember`. Four other methods do the rest of the work.
 #
-# We assemble this by hand, with small networks for speed. First come the parts. We draw random seeds in the same order as the package, so that the two can be compared at the end.
+# - **`logits`** runs every extractor once. Expert `k` gets its own features, `z[k]`, and borrows the older ones, `z[:k]`.
+# - **`fit`** takes one step on the cross-entropy, and several on the ELBO. Its `detach` keeps the VAE's gradient out of the extractor.
+# - **`grow`** freezes all existing weights, adds an expert with new optimisers, and empties the buffer. The extractor has its own, slower learning rate.
+# - **`predict`** routes each image by (S7), and `gather` picks out the chosen expert's answer.
+#
+# ## Training your SEDEM
+#
+# The model gets images and labels, and nothing about tasks.
 
 # %%
-from tfcl_lite.methods.sedem import Expert
-from tfcl_lite.parts.memories import Novelty
-
-package = tfcl.make("sedem", data.spec, seed=0, settings={"budget": "slider"})
-s, generator = package.settings, torch.Generator().manual_seed(0)
-
-
-def seed():
-    return int(torch.randint(2**62, (), generator=generator))
-
-
-def add_expert():
-    """Add an expert and a VAE. Older ones are in no optimiser, and so are frozen."""
-    torch.manual_seed(seed())
-    experts.append(Expert(data.spec, s, older=len(experts)).to(device))
-    torch.manual_seed(seed())
-    vaes.append(VAE(s.features, s.selector_hidden, s.selector_latent).to(device))
-    head = [w for name, w in experts[-1].named_parameters() if "extractor" not in name]
-    slow = {"params": experts[-1].extractor.parameters()}
-    groups = [slow | {"lr": s.extractor_learning_rate}, {"params": head}]
-    return (
-        torch.optim.Adam(groups, s.learning_rate, fused=True),
-        torch.optim.Adam(vaes[-1].parameters(), s.selector_learning_rate, fused=True),
-    )
-
-
-# %% [markdown]
-# Step 1 stores, beside each image, all that the frozen experts make of it: their features for the mask, their votes for the test, and the novelty score.
-
-# %%
-@torch.no_grad()
-def consult(x, among):
-    """The features, (N, k, D), and class scores, (N, k, 10), of these k experts."""
-    z = torch.stack([expert.extractor(x / 255) for expert in among], dim=1)
-    return z, torch.stack([e(z[:, j], z[:, :j]) for j, e in enumerate(among)], dim=1)
-
-
-def remember(x, y):
-    batch = {"x": x, "y": y}
-    if frozen := experts[:-1]:
-        past, logits = consult(x, frozen)
-        truth = y[:, None].expand(-1, len(frozen))
-        novelty = F.cross_entropy(logits.mT, truth, reduction="none").mean(dim=1)  # S3
-        batch |= {"past": past, "votes": logits.argmax(dim=2), "novelty": novelty}
-    memory.add(batch)  # Eq. (S4)
-
-
-def current(batch):
-    """The current expert's class scores. The mask (S5) is inside `Expert`."""
-    return experts[-1](experts[-1].extractor(batch["x"] / 255), batch.get("past"))
-
-
-# %% [markdown]
-# Step 2 is the two losses, and step 3 the test.
-
-# %%
-def descend(optimiser, loss):
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-
-
-def train(for_expert, for_vae):
-    for _ in range(s.updates):
-        batch = memory.sample(s.minibatch)
-        descend(for_expert, F.cross_entropy(current(batch), batch["y"]))  # Eq. (S8)
-    for _ in range(s.selector_updates):
-        z = experts[-1].extractor(memory.sample(s.minibatch)["x"] / 255).detach()
-        descend(for_vae, vaes[-1](z, generator).mean())  # Eq. (S9)
-
-
-@torch.no_grad()
-def should_grow():
-    if len(experts) == 1:
-        return True
-    same = memory["votes"] == current(memory.columns).argmax(dim=1, keepdim=True)
-    return same.double().mean(dim=0).max() <= s.beta  # Eq. (S1) and (S2)
-
-
-# %% [markdown]
-# The algorithm itself is now ten lines. Nothing in it knows of tasks.
-
-# %%
-stream = tfcl.split_stream(data, seed=0).to(device)
-memory, experts, vaes, births = Novelty(s.buffer_size, seed()), [], [], []
-optimisers = add_expert()
-
-for i, (x, y) in enumerate(stream):
-    remember(x, y)
-    if i % s.train_every == 0:
-        train(*optimisers)
-    if memory.full and (i + 1) % s.check_every == 0 and should_grow():
-        births.append(i)
-        memory.clear()
-        optimisers = add_expert()
-
-# %% [markdown]
-# Does it do what the package does? We route the test images by (S7), train the package on the same stream, and compare.
-
-# %%
-x_test, y_test = stream.data.x_test, stream.data.y_test
-z, logits = consult(x_test, experts)
-with torch.no_grad():
-    bounds = torch.stack([bound(vae, z[:, k]) for k, vae in enumerate(vaes)], dim=1)
-chosen = bounds.argmax(dim=1)  # Eq. (S7)
-predicted = logits[torch.arange(len(chosen)), chosen].argmax(dim=1)
-
+stream = tfcl.split_stream(data, seed=0)
+torch.manual_seed(0)
+model = SEDEM(shape=(1, 28, 28), classes=10)  # try beta=0.5, or features=128
 for x, y in stream:
-    package.observe(x, y)
-alike = (predicted == package.predict(x_test)).float().mean()
-assert births == package.births and alike > 0.99
-print(
-    f"The same {len(births)} expansions, and the same answer for {alike:.1%} of images."
-)
-print(f"Accuracy with these small networks: {(predicted == y_test).float().mean():.1%}")
+    model.observe(x / 255, y)
+
+x_test, y_test = data.x_test / 255, data.y_test
+accuracy = (model.predict(x_test) == y_test).float().mean()
+print(f"{len(model.experts)} experts, and {accuracy:.1%} of the test images right")
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
+show(
+    plots.growth_of(model, stream),
+    alt="The highest agreement along the stream. It falls below β soon after each task "
+    "boundary, and about two experts are added in each task.",
+)
+experts, inputs = model.experts, x_test.to(model.config.device)
+chosen = torch.stack([e.vae(e.extractor(inputs)) for e in experts]).argmax(dim=0)
 fig, ax = subplots(figsize=(6.4, 3.1))
 below = 0
 for task in range(5):
@@ -422,13 +474,57 @@ show(
     alt="Stacked bars of the test images that each expert wins, coloured by task. Most "
     "bars have one main colour, with slices of other tasks.",
 )
+with claim("the model grows in every task, and gets most test images right"):
+    assert len(stream.tasks[torch.tensor(model.births) * 10].unique()) == 5
+    assert accuracy > 0.8
 
 # %% [markdown]
 # A bar of one colour is an expert that wins only its own task. The other slices are images sent to an expert that may never have seen their class. [Chapter 11](11_who_answers.ipynb) counts what they cost.
 #
+# This panel trains a narrower `SEDEM` from the cells above. Edit a class, run its cell, and press *Retrain*.
+
+# %% tags=["panel"]
+from tfcl_lite.figures.panels import retrain_panel
+
+retrain_panel(lambda **changes: SEDEM((1, 28, 28), 10, features=192, **changes), data)
+
+
+# %% [markdown]
+# ## Using another extractor
+#
+# An extractor can be any module that turns images into $D$ normalised features. To use another, override `new_extractor`. We try a convolutional one on the first task; put its name in the panel to train it on the whole stream.
+
+# %%
+class ConvolutionalSEDEM(SEDEM):
+    def new_extractor(self):
+        return nn.Sequential(
+            nn.Conv2d(1, 8, kernel_size=5, stride=3),  # N×8×8×8
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.LazyLinear(self.config.features),  # works out its own input width
+            nn.ReLU(),
+            nn.LayerNorm(self.config.features, elementwise_affine=False),
+        )
+
+
+torch.manual_seed(0)
+other = ConvolutionalSEDEM((1, 28, 28), 10, features=128)
+for batch in range(stream.boundaries[0]):
+    x, y = stream[batch]
+    other.observe(x / 255, y)
+correct = other.predict(images[tasks == 0]) == labels[tasks == 0]
+print(f"{correct.float().mean():.1%} of the 0s and 1s right")
+
+# %% [markdown]
+# Here are the classes and functions of the three chapters as one file, without your edits. It needs only PyTorch.
+
+# %%
+offer_file(tfcl_lite.plain.sedem)
+
+# %% [markdown]
 # ## SEDEM on full MNIST
 #
-# These are recorded runs, with replay for scale. "Task group" is a diagnostic, which sends all of a task's test images to the expert with the best mean bound on them.
+# These are recorded runs of the package's faster implementation, with replay for scale. "Task group" is a diagnostic, which sends all of a task's test images to the expert with the best mean bound on them.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the table
@@ -436,11 +532,12 @@ from tfcl_lite.results import COMPARISONS, Cell, mean, table
 
 cells = {"sedem (as printed)": Cell("sedem", "mnist", {"budget": "plain"})}
 cells |= {name: Cell(name, "mnist") for name in ("sedem", "er")}
-assert mean(cells["sedem"]) > mean(cells["sedem (as printed)"]) + 5
-assert mean(cells["sedem (as printed)"]) < mean(cells["er"])
 quoted = {"Quoted (%)": COMPARISONS["split mnist"].quoted["SEDEM"]}
 columns = ["task_group_accuracy", "submodels", "state_bytes", "cpu_seconds"]
 display(Markdown(table(cells, columns, quoted)))
+with claim("SEDEM as printed is behind replay, and the repair gains five points"):
+    assert mean(cells["sedem (as printed)"]) < mean(cells["er"])
+    assert mean(cells["sedem"]) > mean(cells["sedem (as printed)"]) + 5
 
 
 # %% [markdown]
@@ -451,7 +548,7 @@ display(Markdown(table(cells, columns, quoted)))
 # ## Summary
 #
 # - A classifier's confidence says little about whether an image is its own.
-# - SEDEM trains a VAE on each expert's features (S6, S9), and the highest bound answers (S7).
+# - SEDEM trains a VAE on each expert's features (S6, S9), and the expert with the highest ELBO answers (S7).
 # - Those bounds live in different spaces. Here they were most comparable with normalised features from slow extractors.
 
 # %% [markdown]
@@ -460,17 +557,17 @@ display(Markdown(table(cells, columns, quoted)))
 # %% [markdown]
 # **Question 1.** An expert knows only 0 and 1. How confident is it about a 7?
 #
-# <details class="choice"><summary>Not at all, so ask the most confident expert.</summary>
-#
-# **No.** The first figure is dark in every cell.
-#
-# </details>
-# <details class="choice"><summary>Usually very.</summary>
+# <details class="choice"><summary>Usually very confident.</summary>
 #
 # **Right.** It was never taught to say "neither".
 #
 # </details>
-# <details class="choice"><summary>Exactly 50%.</summary>
+# <details class="choice"><summary>Much less than about a 0 or a 1.</summary>
+#
+# **No.** The first figure is dark in every cell.
+#
+# </details>
+# <details class="choice"><summary>Almost exactly 50%.</summary>
 #
 # **No.** Few images lie on its decision boundary.
 #
@@ -479,7 +576,7 @@ display(Markdown(table(cells, columns, quoted)))
 # %% [markdown]
 # **Question 2.** Why does SEDEM need its features normalised?
 #
-# <details class="choice"><summary>To classify better.</summary>
+# <details class="choice"><summary>To make each expert classify better.</summary>
 #
 # **No.** Told the task, all four sets of experts classify well.
 #
@@ -489,7 +586,7 @@ display(Markdown(table(cells, columns, quoted)))
 # **No.** Freezing does that.
 #
 # </details>
-# <details class="choice"><summary>To make the experts' bounds comparable.</summary>
+# <details class="choice"><summary>To make the ELBOs comparable.</summary>
 #
 # **Right.** Otherwise an expert can win by having short features.
 #
@@ -508,9 +605,9 @@ display(Markdown(table(cells, columns, quoted)))
 # **No.** The current one learns, by (S8).
 #
 # </details>
-# <details class="choice"><summary>The bound has no gradient.</summary>
+# <details class="choice"><summary>A sampled code cannot be differentiated.</summary>
 #
-# **No.** The VAE is trained by it.
+# **No.** The reparameterisation trick makes it differentiable.
 #
 # </details>
 
@@ -585,7 +682,7 @@ check_divergence(divergence)
 #
 # <details><summary>Answer</summary>
 #
-# Yes. The density spreads over $a^D$ times the volume, so every log-density of that expert falls by $D \log a$. With the package's $D = 512$, a change of 10% in scale shifts it by about 49, although the features hold exactly the same information.
+# Yes. The density spreads over $a^D$ times the volume, so every log-density of that expert falls by $D \log a$. With the default $D = 512$, a change of 10% in scale shifts it by about 49, although the features hold exactly the same information.
 #
 # </details>
 

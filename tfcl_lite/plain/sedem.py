@@ -82,7 +82,7 @@ class VAE(nn.Module):
         mean, log_variance = self.encoder(z).chunk(2, dim=1)  # each N×code
         variance = log_variance.exp()
         code = mean  # at test time, so that an image always gets the same score
-        if self.training:
+        if self.training:  # sample it, by the reparameterisation trick
             code = mean + variance.sqrt() * torch.randn_like(mean)
         error = (self.decoder(code) - z).square().sum(dim=1)
         divergence = (mean.square() + variance - log_variance - 1).sum(dim=1) / 2
