@@ -92,22 +92,26 @@ def test_corrections_and_merges_are_exact(kind, capsys):
 
 
 @pytest.mark.parametrize("kind", LDAS)
-def test_a_forgotten_class_is_gone_and_can_come_back(kind):
+def test_a_forgotten_class_is_gone_and_can_come_back_by_another_name(kind):
     for picture, name in enumerate(["ant", "secret", "yak"]):
         put(f"all/{name}", picture, range(12))
         put(f"exam/{name}", picture, range(20, 25))
-    tfcl.learn("model.pt", "all", *LDAS[kind]())
+    put("first/ant", 0, range(30, 40))  # the same first day gives both the same filters
+    for model in ("model.pt", "never.pt"):
+        tfcl.learn(model, "first", *LDAS[kind]())
+    tfcl.learn("model.pt", "all")
     before = tfcl.score("model.pt", "exam")["accuracy"].tolist()
     tfcl.forget("model.pt", "secret")
     assert b"secret" not in Path("model.pt").read_bytes()
     table = tfcl.predict("model.pt", "exam")
     assert {*table["label"], *table["runner_up"]} == {"ant", "yak"}
     assert tfcl.score("model.pt", "exam")["accuracy"].tolist() == [100, 0, 100]
-    if kind != "patches, fixed":
-        shutil.copytree("all", "others", ignore=shutil.ignore_patterns("secret"))
-        tfcl.learn("never.pt", "others", *LDAS[kind]())
-        assert_alike("model.pt", "never.pt", ["ant", "yak"])
+    shutil.copytree("all", "others", ignore=shutil.ignore_patterns("secret"))
+    tfcl.learn("never.pt", "others")
+    assert_alike("model.pt", "never.pt", ["ant", "yak"])
+    Path("all/secret").rename("all/again")
     tfcl.learn("model.pt", "all")
+    tfcl.rename("model.pt", "again", "secret")
     assert tfcl.score("model.pt", "exam")["accuracy"].tolist() == before and before[1] >= 80
 
 
@@ -164,7 +168,7 @@ def test_a_change_from_elsewhere_is_not_overwritten(monkeypatch):
     ("method", "settings", "noise"),
     [("pretrained-lda", None, 0.6), ("patch-lda", FEW, 0.8), ("er", {"width": 32}, 0.6)],
 )
-def test_probabilities_and_the_estimate_match_new_images(method, settings, noise):
+def test_probabilities_match_new_images(method, settings, noise):
     for picture in range(4):
         put(f"day/{picture}", picture, range(120), noise)
         put(f"exam/{picture}", picture, range(200, 300), noise)
@@ -173,10 +177,32 @@ def test_probabilities_and_the_estimate_match_new_images(method, settings, noise
     right = table["label"] == [Path(path).parent.name for path in table["path"]]
     assert 0.4 < right.mean() < 0.97  # so that there is something to get wrong
     assert abs(table["probability"].mean() - right.mean()) < 0.12
-    assert abs(tfcl.info(learner)["estimated_accuracy"].mean() / 100 - right.mean()) < 0.15
     assert table["probability"][right].mean() > table["probability"][~right].mean() + 0.05
     assert table["unfamiliar"].mean() < 0.1
     pd.testing.assert_frame_equal(tfcl.predict(learner, "exam"), table)
+
+
+@pytest.mark.parametrize("kind", [*LDAS, "sedem-plus"])
+def test_one_hard_day_leaves_the_other_classes_their_probabilities(kind):
+    for picture in range(8):
+        put(f"monday/{picture}", picture, range(40), 0.2)
+        put("tuesday/other", picture, range(40, 45), 0.2)
+        put("tuesday/unsure", picture, range(45, 50), 0.2)
+        put(f"exam/{picture}", picture, range(50, 60), 0.2)
+    put("wednesday/8", 8, range(20), 0.2)
+    tfcl.learn("model.pt", "monday", *(LDAS[kind]() if kind in LDAS else (kind, FEW)))
+    for day in ("tuesday", "wednesday") if kind in LDAS else ("tuesday",):
+        tfcl.learn("model.pt", day)
+        table = tfcl.predict("model.pt", "exam")
+        right = table["label"] == [Path(path).parent.name for path in table["path"]]
+        assert right.mean() > 0.8 and table["probability"].mean() > 0.6
+
+
+def test_a_model_claims_no_accuracy_of_its_own(capsys):
+    put("day/a", 0, range(20)), put("day/b", 1, range(20))
+    table = tfcl.info(tfcl.learn("model.pt", "day", *LDAS["pretrained"]()))
+    assert table["estimated_accuracy"].isna().all()
+    assert all("%" not in text and "tfcl score" in text for text in capsys.readouterr())
 
 
 @pytest.mark.parametrize("kind", ["pretrained", "patches, warming up"])
@@ -266,8 +292,7 @@ def test_a_run_on_a_backbone_reads_photographs_at_its_side():
         put(f"photos/{kind}", kind, range(5), shape=(100, 120, 3))
     settings, quiet = tiny_backbone() | {"backbone_side": 72}, {"eval_every": 0, "progress": False}
     wanted = tfcl.load("photos", size=72).fingerprint
-    for data in ("photos", tfcl.load("photos")):
-        assert tfcl.run("pretrained-lda", data, 0, settings, **quiet).fingerprint == wanted
+    assert tfcl.run("pretrained-lda", "photos", 0, settings, **quiet).fingerprint == wanted
     tfcl.compare(["pretrained-lda"], "photos", 1, settings, out="out", **quiet)
     assert tfcl.Record.load(next(Path("out/runs").iterdir())).fingerprint == wanted
     small = tfcl.load("photos", size=64)

@@ -111,7 +111,7 @@ def test_the_commands_write_names_and_paths_as_text(days, tmp_path, monkeypatch,
     shell("learn", model, days / "monday", *options)
     assert "0 new, 60 skipped" in shell("learn", model, days / "monday").err
     said = shell("learn", model, days / "wednesday").err
-    assert "90 new, 0 skipped; new classes: '007', '=1+1'" in said and "accuracy 100.0%" in said
+    assert "90 new, 0 skipped; new classes: '007', '=1+1'" in said
     shell("predict", model, "007/0.png", "=1+1", "élan", "--out", out)
     text = out.read_text("utf-8-sig")
     rows = list(csv.reader(text.splitlines()))
@@ -125,8 +125,8 @@ def test_the_commands_write_names_and_paths_as_text(days, tmp_path, monkeypatch,
     shell("rename", model, "007", "YAK", "--insist")
     shell("forget", model, "=1+1", "élan")
     assert [line.split() for line in shell("info", model).out.splitlines()[2:]] == [
-        ["yak", "60", "100.0"],
-        ["YAK", "31", "100.0"],
+        ["yak", "60"],
+        ["YAK", "31"],
     ]
     assert "on 29 images; 1 that it has learnt left out" in shell("score", model, ".").out
 

@@ -6,17 +6,18 @@ from dataclasses import asdict
 
 import pytest
 import torch
+from PIL import Image
 
 import tfcl_lite as tfcl
 from tests.samples.make import SAMPLES
-from tests.samples.stored import ER, IMAGES, LATER_RUNS, PATCHES, RUNS, write_photographs
-from tests.tiny import same
-from tfcl_lite.parts.part import _tensors_in
+from tests.samples.stored import COMMITTEE, ER, IMAGES, LATER_RUNS, RUNS, write_photographs
+from tests.tiny import same, tiny_backbone
+from tfcl_lite.parts.part import tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Growth stopped", "ignore:.*an earlier release")
-COMMITTEE = "patch-plus", PATCHES | {"size": "small", "width": 1, "buffer_size": 20}
 CALLS = RUNS | LATER_RUNS | {"committee": COMMITTEE}
 STORED = [("fa0c24e", name) for name in RUNS] + [("bce239f", name) for name in CALLS]
+STORED += [("2219e82", name) for name in CALLS]
 HOW = {"eval_every": 14, "device": "cpu", "progress": False}
 
 
@@ -56,7 +57,7 @@ def test_an_unfinished_run_opens_whole_and_ends_as_it_would_have(folder, name, d
     learner, stored = tfcl.restore(place, "cpu"), torch.load(place / "checkpoint.pt")["state"]
     assert learner.predict(data.x_test).tolist() == labels(folder, name)
     for key, value in learner.state_dict().items():
-        assert same(list(_tensors_in(value)), list(_tensors_in(stored.pop(key)))), key
+        assert same(list(tensors_in(value)), list(tensors_in(stored.pop(key)))), key
     assert not stored
 
     method, settings = CALLS[name]
@@ -66,7 +67,7 @@ def test_an_unfinished_run_opens_whole_and_ends_as_it_would_have(folder, name, d
     assert record.accuracy == pytest.approx(expected["accuracy"], abs=5)
 
 
-@pytest.mark.parametrize("release", ["fa0c24e", "bce239f"])
+@pytest.mark.parametrize("release", ["fa0c24e", "bce239f", "2219e82"])
 def test_a_finished_run_is_returned_and_another_is_refused(folder, data):
     stored = torch.load(folder / "finished" / "checkpoint.pt")["run"]["record"]
     record = tfcl.run("er", data, 0, ER, checkpoint=folder / "finished", **HOW)
@@ -88,7 +89,7 @@ def test_a_sweep_reuses_a_run_unless_its_algorithm_has_changed(release, folder, 
 
 
 @pytest.mark.parametrize("name", ["er", "committee", "patch-lda"])
-@pytest.mark.parametrize("release", ["bce239f"])
+@pytest.mark.parametrize("release", ["bce239f", "2219e82"])
 def test_a_kept_model_keeps_its_labels_and_learns_on(folder, name, data):
     model = folder / f"{name}.pt"
     assert tfcl.restore(model, "cpu").predict(data.x_test).tolist() == labels(folder, f"{name}.pt")
@@ -97,3 +98,26 @@ def test_a_kept_model_keeps_its_labels_and_learns_on(folder, name, data):
     learner = tfcl.learn(model, day)
     assert (learner.method, learner.classes[-1]) == (CALLS[name][0], "another")
     assert len(tfcl.restore(model).classes) == 5
+
+
+@pytest.mark.parametrize("name", ["er", "committee", "patch-lda", "pretrained-lda"])
+@pytest.mark.parametrize("release", ["2219e82"])
+def test_a_calibrated_model_keeps_its_answers_and_knows_its_images(folder, name, data):
+    tiny_backbone()  # for its feature cache
+    model, day = folder / f"{name}.pt", write_photographs(data, folder / "day")
+    stored = torch.load(model)["state"]["_extra_state"]["ledger"]
+    assert same({key: tfcl.restore(model, "cpu").ledger[key] for key in stored}, stored)
+    table = tfcl.predict(model, day, device="cpu")
+    for column, wanted in labels(folder, f"{name}.csv").items():
+        assert table[column].tolist() == pytest.approx(wanted, abs=0.002), column
+
+    tfcl.rename(model, "north-west", "first")
+    if "lda" in name:
+        tfcl.forget(model, "south-east")
+        first = next((day / "south-west").iterdir())
+        (folder / "fix.csv").write_text(f"path,label\n{first},north-east")
+        tfcl.learn(model, folder / "fix.csv")
+    before = tfcl.info(model).set_index("class")["images"]
+    Image.fromarray(data.x_train[0, 0].numpy()).save(day / "north-west" / "later.png")
+    after = tfcl.info(tfcl.learn(model, day)).set_index("class")["images"]
+    assert (after - before).to_dict() == dict.fromkeys(before.index, 0) | {"first": 1}

@@ -14,8 +14,7 @@ import typer
 
 from tfcl_lite import comparison
 from tfcl_lite.checking import unknown
-from tfcl_lite.data import load
-from tfcl_lite.experiment import corrections, kept_model, labelling, loop
+from tfcl_lite.experiment import corrections, kept_model, labelling, loop, sweeps
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.experiment.saving import check_outside
 from tfcl_lite.files import check_writable
@@ -75,8 +74,8 @@ def run(
     check_outside(checkpoint, data)
     if out:
         check_record_file(out, data, checkpoint)
-    dataset = load(data, size=size, like=like, vectors=vectors)
-    dataset = loop.data_for(found := find_method(method), dataset, chosen, stream)
+    found = find_method(method)
+    dataset = loop.data_for(found, data, chosen, stream, size=size, like=like, vectors=vectors)
     if fingerprint not in (None, dataset.fingerprint):
         raise ValueError(
             f"{data} has the fingerprint {dataset.fingerprint}, not {fingerprint}. "
@@ -146,9 +145,10 @@ def sweep(
     shown = [column.strip() for column in columns.split(",") if column.strip()]
     names = dict(map(split_assignment, name or []))
     folders = {Path(text.rpartition(":")[0]).resolve().parent for text in grids if ":" in text}
+    found = {find_method(text, len(folders) < 2): grid for text, grid in grids.items()}
     table = comparison.compare(
-        {find_method(text, len(folders) < 2): grid for text, grid in grids.items()},
-        load(data, size=size, like=like, vectors=vectors),
+        found,
+        sweeps.data_for(found, data, common, stream, size=size, like=like, vectors=vectors),
         parse_seeds(seeds),
         common,
         stream,
@@ -192,8 +192,9 @@ def tune(
         grid.setdefault(name, []).extend(parse_values(values))
     options: dict[str, Any] = {"stream": stream, "stream_options": assignments(stream_options)}
     options |= {"device": device, "out": out, "jobs": jobs, "progress": sys.stderr.isatty()}
-    dataset = load(data, size=size, like=like, vectors=vectors)
-    best = comparison.tune(find_method(method), dataset, grid, parse_seeds(seeds), **options)
+    found = find_method(method)
+    dataset = sweeps.data_for(found, data, grid, stream, size=size, like=like, vectors=vectors)
+    best = comparison.tune(found, dataset, grid, parse_seeds(seeds), **options)
     print(*(f"--set {name}={value}" for name, value in best.items()))
 
 
@@ -233,8 +234,8 @@ def predict(
 
 @app.command()
 def info(model: Model) -> None:
-    """Print a model's method and size, and each class's count and estimated accuracy."""
-    print(labelling.info(model).round(1).to_string(index=False, na_rep="unknown"))
+    """Print a model's method and size, and each class's number of images."""
+    print(labelling.info(model)[["class", "images"]].to_string(index=False, na_rep="unknown"))
 
 
 @app.command()

@@ -19,6 +19,7 @@ from PIL import Image
 
 import tfcl_lite as tfcl
 from tfcl_lite.experiment import provenance
+from tfcl_lite.experiment.ledger import Ledger
 from tfcl_lite.results.cells import SHIPPED
 
 EACH = 10
@@ -85,7 +86,7 @@ def main(root: Path, part: str = "val", seed: int = 0, save: bool = False) -> No
         "classes": len(model.classes),
         "learnt": len(train),
         "scored": len(scored),
-        "estimated_accuracy": tfcl.info(model)["estimated_accuracy"].mean(),
+        "estimated_accuracy": 100 * np.mean(Ledger.of(model).verdicts()),  # in its own trials
         "calibrated": judged(model, scored),
         "others_flagged": flagged,
         "machine": provenance.hardware(torch.device("cpu")) | provenance.versions(),

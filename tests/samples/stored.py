@@ -32,6 +32,7 @@ LATER_RUNS = {
     "committee": ("sedem-plus", PATCHES | {"committee": True, "width": 1, "buffer_size": 20}),
     "patch-lda": ("patch-lda", PATCHES),
 }
+COMMITTEE = "patch-plus", PATCHES | {"size": "small", "width": 1, "buffer_size": 20}  # from 0.2 on
 
 
 def write_photographs(data, folder):
@@ -45,7 +46,13 @@ def write_photographs(data, folder):
 def main(folder, target):
     data, labels = tfcl.load(IMAGES), {}
     later = hasattr(tfcl, "learn")
-    for name, (method, settings) in (RUNS | LATER_RUNS if later else RUNS).items():
+    runs = RUNS | LATER_RUNS if later else RUNS
+    models = {name: runs[name] for name in ("er", *LATER_RUNS)} if later else {}
+    if hasattr(tfcl, "forget"):
+        runs["committee"] = models["committee"] = COMMITTEE
+        weights = shutil.copytree(IMAGES.with_name("models-1") / "weights", folder / "weights")
+        models["pretrained-lda"] = "pretrained-lda", {"backbone": str(weights), "backbone_side": 8}
+    for name, (method, settings) in runs.items():
         run = Experiment(method, data, 0, settings, eval_every=14, device="cpu")
         for _ in range(45):  # of 56
             run.step()
@@ -54,11 +61,13 @@ def main(folder, target):
         out = folder / "sweeps" / name
         tfcl.compare({method: settings}, data, 1, eval_every=14, out=out, device="cpu")
     tfcl.run("er", data, 0, ER, eval_every=14, checkpoint=folder / "finished", device="cpu")
-    for name in ("er", *LATER_RUNS) if later else ():
+    for name, call in models.items():
         with tempfile.TemporaryDirectory() as day:
             photographs = write_photographs(data, Path(day))
-            model = tfcl.learn(folder / f"{name}.pt", photographs, *(RUNS | LATER_RUNS)[name])
-        labels[f"{name}.pt"] = model.predict(data.x_test).tolist()
+            model = tfcl.learn(folder / f"{name}.pt", photographs, *call)
+            answers = tfcl.predict(model, photographs)
+        labels[f"{name}.pt"] = model.predict(data.x_test.expand(-1, *model.spec.shape)).tolist()
+        labels[f"{name}.csv"] = answers.drop(columns="path").to_dict("list")
     (folder / "labels.json").write_text(json.dumps(labels))
     shutil.make_archive(target.removesuffix(".zip"), "zip", folder)
 

@@ -1,6 +1,7 @@
 """Read images one at a time, from files or from memory, all in the same way."""
 
 import math
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,13 +12,12 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin
 from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION
-from pillow_heif import register_heif_opener
 
 from tfcl_lite.data import pixels
 from tfcl_lite.data.pixels import Levels, Shape
 
-register_heif_opener()
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")  # and HEIF: see `_formats`
+HEIF = re.compile(rb"....ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)  # how such a file begins
 LARGEST_JPEG = 300 * 10**6  # pixels. It is decoded at a reduced size, which no other format allows.
 
 Picture = Image.Image | np.ndarray  # an array is H×W×C
@@ -119,7 +119,7 @@ def each_file(
             with _open(path) as image:
                 result = use(image)
         except Image.UnidentifiedImageError:
-            faults.append(f"{path} is not a readable image ({', '.join(FORMATS)}).")
+            faults.append(f"{path} is not a readable image ({', '.join(FORMATS)}, HEIF).")
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
             faults.append(f"{path} is not a readable image: {str(error).strip()}")
         else:
@@ -129,18 +129,28 @@ def each_file(
 
 
 def _open(path: Path) -> Image.Image:
+    with path.open("rb") as file:
+        start = file.read(12)
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            return Image.open(path, formats=FORMATS)
+            return Image.open(path, formats=_formats(start))
     except Image.DecompressionBombError as error:
-        with path.open("rb") as file:
-            is_jpeg = file.read(2) == b"\xff\xd8"
         if (
-            is_jpeg
+            start.startswith(b"\xff\xd8")
             and math.prod((image := JpegImagePlugin.JpegImageFile(path)).size) <= LARGEST_JPEG
         ):
             return image
         raise ValueError(error) from error
+
+
+def _formats(start: bytes) -> tuple[str, ...]:
+    """The formats to try on a file that begins with these bytes."""
+    if not HEIF.match(start):
+        return FORMATS
+    import pillow_heif  # its wheels are under GPLv2, so only those who need it load it
+
+    pillow_heif.register_heif_opener()
+    return (*FORMATS, "HEIF")
 
 
 def _shape(picture: Picture) -> Shape:

@@ -12,7 +12,7 @@ import torch
 
 from tfcl_lite.checking import unknown
 from tfcl_lite.data.arrays import say
-from tfcl_lite.experiment import checkpoints
+from tfcl_lite.experiment import checkpoints, sources
 from tfcl_lite.experiment.ledger import Ledger
 from tfcl_lite.files import Place, existing, lock_for
 from tfcl_lite.methods.learner import Learner
@@ -35,6 +35,7 @@ def rename(model: Place, old: str, new: str, *, insist: bool = False) -> Learner
         if not (merged or insist):
             check_distinct([new], [name for name in learner.classes if name != old])
         regroup(learner, {old: new})
+        sources.follow(Ledger.of(learner), {old: new})
         save(learner, path)
     say(f"{'Merged' if merged else 'Renamed'} {old!r} {'into' if merged else 'to'} {new!r}.")
     return learner
@@ -49,15 +50,27 @@ def forget(model: Place, classes: str | Iterable[str]) -> Learner:
         }
         if names == set(learner.classes):
             raise ValueError(f"That would leave no class. Delete {path} instead.")
-        if isinstance(learner, PretrainedLDA):  # the images of the sample can go without a trace
-            ledger = Ledger.of(learner)
-            for key, z in ledger.features.items():
-                if (name := ledger.labels[key]) in names:
-                    learner.lda.remove(z[None], torch.tensor([learner.classes.index(name)]))
+        _unlearn_sample(learner, names)
+        if isinstance(learner, PretrainedLDA):
+            learner.backbone.clear_cache()  # which cannot tell one class's images from another's
         regroup(learner, dict.fromkeys(names))
+        sources.follow(Ledger.of(learner), dict.fromkeys(names))
         save(learner, path)
     say(f"Forgot {', '.join(map(repr, sorted(names)))}; {len(learner.classes)} classes are left.")
     return learner
+
+
+def _unlearn_sample(learner: Learner, names: set[str]) -> None:
+    """Take the sample's images of these classes out of the LDA, its covariance included."""
+    ledger, statistics = Ledger.of(learner), statistics_of(learner, "merge or forget classes")
+    pretrained = isinstance(learner, PretrainedLDA)
+    lda, sample = (statistics, ledger.features) if pretrained else (statistics.lda, ledger.patches)
+    keys = [
+        key for key, z in sample.items() if ledger.labels[key] in names and z.is_floating_point()
+    ]
+    if keys:
+        y = torch.tensor([learner.classes.index(ledger.labels[key]) for key in keys])
+        lda.remove(torch.stack([sample[key] for key in keys]), y)
 
 
 def reopen(path: Path, device: str | torch.device = "cpu") -> Learner:
@@ -85,8 +98,8 @@ def save(learner: Learner, path: Path) -> None:
 def check_distinct(new: Iterable[str], known: Iterable[str]) -> None:
     """Refuse a new name that is probably a slip for another."""
 
-    def gist(name: str) -> str:  # a spreadsheet also turns 007 into 7
-        return re.sub(r"\s|(?<=\w)[-_](?=\w)|^0+(?=\d)", "", name.casefold())
+    def gist(name: str) -> str:  # a spreadsheet also turns 007 and 7.0 into 7
+        return re.sub(r"\s|(?<=\w)[-_](?=\w)|^0+(?=\d)|(?<=\d)\.0+$", "", name.casefold())
 
     taken = {gist(name): name for name in known}
     for name in new:
@@ -119,10 +132,11 @@ def regroup(learner: Learner, changes: dict[str, Any]) -> None:
     ledger = Ledger.of(learner)
     ledger.labels = {key: after[name] for key, name in ledger.labels.items() if after[name]}
     ledger.features = {key: z for key, z in ledger.features.items() if key in ledger.labels}
+    ledger.patches = {key: z for key, z in ledger.patches.items() if key in ledger.labels}
     ledger.trials = {
-        key: (after[said], gaps)
-        for key, (said, gaps) in ledger.trials.items()
-        if key in ledger.labels and after[said]
+        key: (after[answer], gaps)
+        for key, (answer, gaps) in ledger.trials.items()
+        if key in ledger.labels and after[answer]
     }
 
 

@@ -15,22 +15,23 @@ from tqdm.auto import tqdm
 
 from tfcl_lite.checking import check_number, unknown
 from tfcl_lite.data import Spec
-from tfcl_lite.data.arrays import digest, say
+from tfcl_lite.data.arrays import say
+from tfcl_lite.data.dataset import digest
 from tfcl_lite.data.folder import listed
 from tfcl_lite.data.images import Reader, each_file, surveyed
 from tfcl_lite.data.profiles import choose_profile
-from tfcl_lite.experiment import checkpoints, corrections
-from tfcl_lite.experiment.ledger import FOLDS, SAMPLE, Ledger, features_of, scores_of
+from tfcl_lite.experiment import cap, checkpoints, corrections, sources
+from tfcl_lite.experiment.ledger import FEWEST_TRIALS, FOLDS, SAMPLE, Ledger, features_of, scores_of
 from tfcl_lite.experiment.saving import check_outside
 from tfcl_lite.files import Place, check_writable, existing, lock_for
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.methods.patch_lda import PatchLDA
 from tfcl_lite.methods.pretrained import PretrainedLDA
 from tfcl_lite.methods.registry import check_open, make
 from tfcl_lite.parts.pretrained_selector import BackboneSettings
 
 Images = dict[str, tuple[Path, str]]  # by a hash of its pixels, each image's file and class
 BATCH = 10
-FEWEST_TRIALS = 15
 SIDE = 224  # at which a pretrained network sees a reader's photographs
 
 
@@ -49,8 +50,10 @@ def learn(
     """Make a model, or go on with it: one pass over a folder's images. Return what was saved.
 
     Classes are matched by name. New ones are added, and old ones are kept. An image that it has
-    learnt before is skipped, or corrected if its label has changed. The file is replaced only once
-    the new one is complete. The arguments from `method` to `like` are fixed on the first day.
+    learnt before is skipped, or corrected if it has been given a new label. Giving a folder again
+    undoes no correction, renaming or forgetting. The file is replaced only once the new one is
+    complete. The arguments from `method` to `like` are fixed on the first day, except that the
+    setting `max_experts` may be raised.
 
     Args:
         model: The model's file.
@@ -74,8 +77,10 @@ def learn(
     with lock_for(path):  # a second command waits, so that neither one's change is lost
         learner = corrections.reopen(path, device) if path.exists() else None
         check_open(name := method or (learner.method if learner else "pretrained-lda"))
+        ledger, raised = Ledger.of(learner) if learner else Ledger(), False
         if learner:
             options = {"method": method, "seed": seed, "size": size, "like": like}
+            raised = cap.lift(learner, settings.get("max_experts"))
             _check_unchanged(path, learner, options, settings)
             shape = learner.spec.shape
         elif name.startswith("pretrained") or settings.get("selector") == "pretrained":
@@ -84,8 +89,13 @@ def learn(
             shape = 3, *[size or check_number("backbone_side", side, True, 8)] * 2
         known = learner.classes if learner else ()
         with listed(source, notes, known) as (listing, test):
-            reader = surveyed(listing, shape, notes, Ledger.of(learner).white if learner else None)
-            images = _by_content(listing, reader)
+            if not listing:
+                raise ValueError(f"{source} has only test images, which are never learnt.")
+            reader = surveyed(listing, shape, notes, ledger.white)
+            given = _by_content(listing, reader)
+            labels = {key: label for key, (_, label) in given.items()}
+            news = sources.news(ledger, source, labels, known)
+            images = {key: (given[key][0], label) for key, label in news.items() if label}
             new = sorted({label for _, label in images.values()} - set(known))
             if not insist:
                 corrections.check_distinct(new, known)
@@ -93,14 +103,17 @@ def learn(
                 profile = like or choose_profile(len(images), reader.shape, len(new))[0]
                 spec = Spec(path.stem, reader.shape, len(new), profile, tuple(new))
                 learner = _begin(name, spec, seed or 0, settings, device)
+                vars(learner)["ledger"] = vars(ledger)
             learner.add_classes(new)
             corrected = _correct(learner, reader, images)
-            taught = _teach(learner, reader, images)
-        if taught or corrected:
+            with cap.guarded(learner):
+                taught = _teach(learner, reader, images)
+        if news or raised:
             corrections.save(learner, path)
 
     counts = f"{taught:,} new, {len(listing) - taught - corrected:,} skipped"
     counts += f", {corrected:,} corrected" if corrected else ""
+    notes += _overruled(labels, ledger)
     notes += [f"{len(test):,} test images left out"] if test else []
     named = ", ".join(map(repr, new[:20])) + f" and {len(new) - 20:,} more" * (len(new) > 20)
     notes = [counts, f"new classes: {named or 'none'}", *notes]
@@ -111,15 +124,13 @@ def learn(
 
 
 def summary(learner: Learner) -> str:
-    """What a model is, and how good."""
-    ledger, shape = Ledger.of(learner), "×".join(map(str, learner.spec.shape))
+    """What a model is. It cannot know how good it is: its images may be near-copies, or stale."""
+    shape = "×".join(map(str, learner.spec.shape))
     text = f"{learner.method} knows {len(learner.classes)} classes, from images of {shape}, "
     text += f"in {learner.state_bytes() / 1e6:.1f} MB. "
-    if not ledger.temperature:
-        return text + "It is uncalibrated until its next `learn` of several images a class."
-    right = [right for _, right in ledger.verdicts()]
-    when = "" if isinstance(learner, PretrainedLDA) else ", each on the day that it came"
-    return f"{text}Estimated accuracy {np.mean(right):.1%} on {len(right):,} held-out images{when}."
+    if not Ledger.of(learner).temperature:
+        text += "It is uncalibrated until its next `learn` of several images a class. "
+    return text + "`tfcl score` measures its accuracy on other images."
 
 
 def batches(
@@ -155,16 +166,15 @@ def _by_content(listing: dict[Path, str], reader: Reader) -> Images:
 
 def _begin(method: str, spec: Spec, seed: int, settings: Any, device: Any) -> Learner:
     try:
-        learner = make(method, spec, seed, settings, device)
+        return make(method, spec, seed, settings, device)
     except OSError as error:  # the weights could not be downloaded
         raise OSError(f"{error} Or use --method patch-lda, which needs no weights.") from error
-    vars(learner)["ledger"] = vars(Ledger())
-    return learner
 
 
 def _correct(learner: Learner, reader: Reader, images: Images) -> int:
     """Relabel the images that it learnt under another label, and return how many."""
-    labels = Ledger.of(learner).labels
+    ledger = Ledger.of(learner)
+    labels = ledger.labels
     wrong = {file: key for key, (file, label) in images.items() if labels.get(key, label) != label}
     left = {labels[key] for key in wrong.values()}
     for files, x in batches(wrong, reader, BATCH, "Correcting"):
@@ -172,10 +182,10 @@ def _correct(learner: Learner, reader: Reader, images: Images) -> int:
         old = torch.tensor([learner.classes.index(labels[key]) for key in keys])
         labels |= {key: images[key][1] for key in keys}
         new = torch.tensor([learner.classes.index(labels[key]) for key in keys])
+        statistics = corrections.statistics_of(learner, f"correct the label of {files[0]}")
         seen = features_of(learner, x) if isinstance(learner, PretrainedLDA) else x
-        corrections.statistics_of(learner, f"correct the label of {files[0]}").relabel(
-            seen, old, new
-        )
+        statistics.relabel(seen, old, new)
+        ledger.note_images(learner, keys, x)  # their new class may be small enough to forget whole
     emptied = left - corrections.counts_of(learner).keys() - {label for _, label in images.values()}
     corrections.regroup(learner, dict.fromkeys(emptied))
     return len(wrong)
@@ -192,20 +202,33 @@ def _teach(learner: Learner, reader: Reader, images: Images) -> int:
     for file, key in keys.items():
         met[name := ledger.labels[key]] += 1
         tried = met[name] % FOLDS == 2 and met[name] < FOLDS * SAMPLE
-        (held if tried and not isinstance(learner, PretrainedLDA) else first).append(file)
-    if held:  # the scale of its scores drifts as it learns, so older trials would mislead
+        (held if tried and not isinstance(learner, PretrainedLDA | PatchLDA) else first).append(
+            file
+        )
+    if held:
         ledger.recent = max(len(held), FEWEST_TRIALS)
     for part in filter(None, (first, held)):
         for files, x in batches(held if part is held else [], reader, BATCH, "Scoring"):
             ledger.note_trials(map(keys.__getitem__, files), scores_of(learner, x), learner.classes)
         for files, x in batches(part, reader, BATCH, "Learning"):
             learner.observe(x, torch.tensor([number[ledger.labels[keys[file]]] for file in files]))
-            found = zip(map(keys.__getitem__, files), features_of(learner, x), strict=True)
-            ledger.features |= {key: z.clone() for key, z in found if key in sample}
+            if rows := [row for row, file in enumerate(files) if keys[file] in sample]:
+                ledger.note_images(learner, [keys[files[row]] for row in rows], x[rows])
         learner.pause()  # not `finish`, which would fix the patch filters on a day's few images
     if not all(weight.isfinite().all() for weight in learner.parameters()):
         raise ValueError("The loss diverged in the last updates, so nothing was saved.")
     return len(keys)
+
+
+def _overruled(labels: dict[str, str], ledger: Ledger) -> list[str]:
+    """A note on the images that the model does not hold under the labels given."""
+    pairs = Counter((label, ledger.labels.get(key)) for key, label in labels.items())
+    fates = [
+        f"{count:,} labelled {label!r} " + (f"kept as {name!r}" if name else "left forgotten")
+        for (label, name), count in pairs.most_common()
+        if name != label
+    ]
+    return [f"earlier changes stand: {', '.join(fates[:20])}"] if fates else []
 
 
 def _check_unchanged(

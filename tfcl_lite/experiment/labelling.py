@@ -1,5 +1,6 @@
 """Using a model in a file: labelling images, scoring it, and saying what it knows."""
 
+import hashlib
 import html
 import io
 import os
@@ -43,16 +44,14 @@ def predict(
     Args:
         model: A file that `tfcl.learn` or `tfcl.save` wrote, or a learner.
         images: An image or a folder, or several. Folders are searched to any depth.
-        out: A .csv file to write the table to.
+        out: A .csv file to write the table to. It may replace only an earlier, unedited table.
         device: "auto" is the GPU if there is one, and the CPU otherwise.
     """
-    from tfcl_lite.experiment import tables
-
     own = None if isinstance(model, Learner) else existing(model).resolve()
     if out is not None:
         if Path(out).suffix.lower() != ".csv" or Path(out).expanduser().resolve() == own:
             raise ValueError(f"Labels are written to a .csv file of their own, not to {out}")
-        check_writable(out)
+        _check_replaceable(Path(out))
     paths: list[Path] = []
     for place in [images] if isinstance(images, str | os.PathLike) else images:
         if not (found := [path for path in image_files(existing(place)) if path.resolve() != own]):
@@ -63,7 +62,7 @@ def predict(
     if not Ledger.of(learner).temperature:
         say(summary(learner))
     if out is not None:
-        tables.save(table, out)
+        _save(table, Path(out))
     return table
 
 
@@ -82,11 +81,10 @@ def score(
         folder: As in `tfcl.learn`. If it has a test split, only that is scored.
         out: A folder for that table, one of the confusions, and a sheet of the mistakes.
     """
-    from tfcl_lite.experiment import tables
-
     check_outside(out, source := existing(folder))
     if out is not None:
-        check_writable(Path(out, "classes.csv"))
+        _check_replaceable(Path(out, "classes.csv"))
+        _check_replaceable(Path(out, "confusions.csv"))
     learner, notes = _opened(model, device), list[str]()
     with listed(source, notes, learner.classes) as (train, test):
         rows = _labelled(learner, list(listing := test or train))
@@ -99,8 +97,8 @@ def score(
         wrong = rows[~rows["right"]].sort_values("probability", ascending=False, kind="stable")
         if out is not None:
             confusions = wrong.value_counts(["truth", "label"]).reset_index(name="images")
-            tables.save(table, Path(out, "classes.csv"))
-            tables.save(confusions, Path(out, "confusions.csv"))
+            _save(table, Path(out, "classes.csv"))
+            _save(confusions, Path(out, "confusions.csv"))
             _write_sheet(wrong, Path(out, "mistakes.html"))
     notes += [f"{learnt.sum():,} that it has learnt left out"] if learnt.any() else []
     if strange := sorted(set(rows["truth"]) - set(learner.classes)):
@@ -110,16 +108,16 @@ def score(
 
 
 def info(model: Place | Learner) -> "pd.DataFrame":
-    """Print a model's method and size. Return each class's count and estimated accuracy."""
+    """Print a model's method and size. Return each class's number of images.
+
+    The column `estimated_accuracy` is empty: only `score`, on other images, can tell the accuracy.
+    """
     import pandas as pd
 
     print(summary(learner := _opened(model, "cpu")))
-    trials = pd.DataFrame(Ledger.of(learner).verdicts(), columns=["class", "right"])
     table = pd.DataFrame({"class": learner.classes})
     table["images"] = table["class"].map(dict(counts_of(learner))).astype("Int64")
-    table["estimated_accuracy"] = table["class"].map(
-        100.0 * trials.groupby("class")["right"].mean()
-    )
+    table["estimated_accuracy"] = float("nan")
     return table
 
 
@@ -149,6 +147,35 @@ def _labelled(learner: Learner, paths: list[Path]) -> "pd.DataFrame":
         warnings.warn("\n".join(["These files were not labelled:", *damaged]), stacklevel=3)
     reader.warn()
     return pd.DataFrame(rows, columns=[*COLUMNS, "key"])
+
+
+def _save(table: "pd.DataFrame", path: Path) -> None:
+    """Write a table, and its checksum, by which a later command can tell that nobody edited it."""
+    from tfcl_lite.experiment import tables
+
+    _check_replaceable(path)  # again, as labelling may have taken hours
+    tables.save(table, path)
+    with replacing(_seal_of(path)) as seal:
+        seal.write(_checksum(path))
+
+
+def _check_replaceable(path: Path) -> None:
+    check_writable(path)
+    if path.expanduser().exists() and path.expanduser().stat().st_size:
+        seal = _seal_of(path)
+        if not (seal.is_file() and seal.read_bytes() == _checksum(path)):
+            raise ValueError(
+                f"{path} may hold someone's work: it has been edited, or it was not written here. "
+                "Choose another name, or delete the file."
+            )
+
+
+def _seal_of(path: Path) -> Path:
+    return path.expanduser().with_name(f".{path.name}.sha256")
+
+
+def _checksum(path: Path) -> bytes:
+    return hashlib.sha256(path.expanduser().read_bytes()).hexdigest().encode()
 
 
 def _write_sheet(wrong: "pd.DataFrame", path: Path) -> None:

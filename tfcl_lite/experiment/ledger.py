@@ -1,24 +1,33 @@
 """What a kept model knows about itself: which images it has learnt, and how far to trust it."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.methods.patch_lda import PatchLDA
 from tfcl_lite.methods.pretrained import PretrainedLDA
 from tfcl_lite.methods.registry import OPEN_METHODS
+from tfcl_lite.methods.shield import plain_pytorch
 from tfcl_lite.parts.backbone import Backbone
+from tfcl_lite.parts.patches import patch_features, resized
 
 SAMPLE = 50  # images of each class whose features, and whose trials, are kept
 FOLDS = 5
+FEWEST_TRIALS = 15  # from which the scale of a model's scores is judged
 RIVALS = 20  # the best classes, among which a probability is shared
 TAIL = 10  # a softmax is the limit as this grows. A heavier tail is slower to be certain.
+EVIDENCE = 3.0  # in nats: odds of 20 to 1, which a ceiling below 1 must have on its side
 UNFAMILIAR = 0.02  # the share of a model's own images that it would flag
+
+Statement = tuple[str, str | None]  # a label's hash, and the class that it now stands for, if any
 
 
 @dataclass
@@ -28,11 +37,17 @@ class Ledger:
     white: dict[str, int] = field(default_factory=dict)  # as in `Reader`
     labels: dict[str, str] = field(default_factory=dict)  # the class of each image learnt
     features: dict[str, Tensor] = field(default_factory=dict)  # of a sample of those
+    # `patch-lda`'s own features of that sample, or the images until it has made its filters
+    patches: dict[str, Tensor] = field(default_factory=dict)
     # An answer given without having learnt the image, and how far behind it each rival scored
     trials: dict[str, tuple[str, list[float]]] = field(default_factory=dict)
-    recent: int = 0  # the temperature is fitted to so many of the last trials, or to all if 0
+    recent: int = 0  # so many of the last trials have the scale of today's scores, or all if 0
+    # By source and image, what was last said, and what old names now stand for: see `sources`
+    said: dict[str, dict[str, Statement]] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
     # These follow from the others: see `calibrate`.
     temperature: float | None = None
+    ceiling: float = 1.0
     centres: dict[str, Tensor] = field(default_factory=dict)
     least_likeness: float = -1.0
 
@@ -50,23 +65,29 @@ class Ledger:
             by_class[self.labels[key]].append(key)
         return [key for kept in by_class.values() for key in kept[:SAMPLE]]
 
+    def note_images(self, learner: Learner, keys: list[str], x: Tensor) -> None:
+        """Offer these images to the sample."""
+        for key, image, z in zip(keys, x, features_of(learner, x), strict=True):
+            self.features[key] = z.clone()
+            if isinstance(learner, PatchLDA):
+                side = learner.settings.patch_image_side
+                self.patches[key] = resized(image[None], side)[0].clone()
+
     def note_trials(self, keys: Iterable[str], scores: Tensor, classes: tuple[str, ...]) -> None:
         ranks, gaps = ranked(scores)
         for key, rank, gap in zip(keys, ranks.tolist(), gaps, strict=True):
             if gap[1].isfinite():  # with no rival it was no trial
                 self.trials[key] = classes[rank[0]], gap.tolist()
 
-    def verdicts(self) -> list[tuple[str, bool]]:
-        """Each trial's true class, and whether the answer was right."""
-        return [
-            (self.labels[key], self.labels[key] == said) for key, (said, _) in self.trials.items()
-        ]
+    def verdicts(self) -> list[bool]:
+        """Whether each trial's answer was right."""
+        return [self.labels[key] == answer for key, (answer, _) in self.trials.items()]
 
     def calibrate(self, learner: Learner) -> None:
         """Bring the temperature and the test of familiarity up to date with the learner."""
         keys = self.sample(sorted(self.features))  # the order of hashes is a fair shuffle
         self.features = {key: self.features[key].cpu() for key in keys}
-        self.centres, self.least_likeness, self.temperature = {}, -1.0, None
+        self.centres, self.least_likeness, self.temperature, self.ceiling = {}, -1.0, None, 1.0
         if keys:
             z = torch.stack(list(self.features.values()))
             number = {name: label for label, name in enumerate(learner.classes)}
@@ -74,21 +95,19 @@ class Ledger:
             self._find_centres(z, y, learner.classes)
             if isinstance(learner, PretrainedLDA):
                 self._try_folds(learner, keys, z, y)
+        if self.patches:
+            self._try_patches(learner)
+        self._rescale_older_trials()
         newest = set(self.sample(reversed(self.trials)))
         self.trials = {key: trial for key, trial in self.trials.items() if key in newest}
         if self.trials:
-            gaps = torch.tensor([gap for _, gap in self.trials.values()])[-self.recent :]
-            right = torch.tensor([right for _, right in self.verdicts()])[-self.recent :]
-            # Platt's (1999) targets. With 1 and 0, a run of right answers would ask for certainty.
-            wanted = torch.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
-            self.temperature = min(
-                torch.logspace(-3, 7, 201).tolist(),
-                key=lambda heat: F.binary_cross_entropy(share(gaps / heat), wanted).item(),
-            )
+            gaps = torch.tensor([gap for _, gap in self.trials.values()])
+            self.temperature, self.ceiling = fitted(gaps, torch.tensor(self.verdicts()))
 
     def probability(self, gaps: Tensor) -> Tensor:
         """The chance that the best class is right."""
         chance = share(gaps / self.temperature) if self.temperature else (-gaps).softmax(1)[:, 0]
+        chance = self.ceiling * chance
         if not self.centres:
             return chance
         # Laplace's rule: n images of a class cannot show that mistakes are rarer than 1/(n + 2).
@@ -111,6 +130,18 @@ class Ledger:
         if len(usual := likeness.amax(dim=1)[y.bincount()[y] > 1]):
             self.least_likeness = usual.quantile(UNFAMILIAR, interpolation="lower").item()
 
+    def _rescale_older_trials(self) -> None:
+        """A network cannot be tried again on old classes, and the scale of its scores drifts."""
+        older = list(self.trials)[: -self.recent]
+        if not older:
+            return
+        gaps = torch.tensor([gap for _, gap in self.trials.values()])
+        spreads = gaps[:, 1:].where(gaps[:, 1:].isfinite(), torch.nan).nanmean(dim=1)
+        factor = float(spreads[len(older) :].mean() / spreads[: len(older)].mean())
+        for key in older if 0 < factor < torch.inf else ():
+            answer, behind = self.trials[key]
+            self.trials[key] = answer, [factor * gap for gap in behind]
+
     def _try_folds(self, learner: PretrainedLDA, keys: list[str], z: Tensor, y: Tensor) -> None:
         """An LDA can unlearn exactly, so every class can be tried again, against today's rivals."""
         self.trials = {}
@@ -119,6 +150,31 @@ class Ledger:
             lda = copy.deepcopy(learner.lda)
             lda.remove(z[rows], y[rows])
             self.note_trials([keys[row] for row in rows], lda.scores(z[rows]), learner.classes)
+
+    @plain_pytorch()
+    def _try_patches(self, learner: Any) -> None:
+        """The same for `patch-lda`, but with a single fold, since it takes seconds to solve."""
+        statistics = copy.deepcopy(learner.statistics)
+        statistics.finish()  # if the learner has no filters yet, the copy makes some
+        self.trials = {key: trial for key, trial in self.trials.items() if key not in self.patches}
+        self.patches = {key: self.patches[key].cpu() for key in self.sample(sorted(self.patches))}
+        z = dict(self.patches)
+        for key in (key for key in z if z[key].dtype == torch.uint8):
+            image = z[key][None].to(learner.device)
+            z[key] = patch_features(image, statistics.filters, learner.settings)[0].cpu()
+        if learner.statistics.filters is not None:
+            self.patches = z
+
+        counts, met, tried = statistics.counts.tolist(), Counter[int](), dict[str, int]()
+        for key in z:  # a fifth of each class, unless it has only one image
+            met[label := learner.classes.index(self.labels[key])] += 1
+            if FOLDS * (met[label] - 1) < counts[label] - 1:
+                tried[key] = label
+        if tried:
+            held_out = torch.stack([z[key] for key in tried])
+            statistics.lda.remove(held_out, torch.tensor(list(tried.values())))
+            self.note_trials(tried, statistics.lda.scores(held_out), learner.classes)
+            self.recent = max(len(tried), FEWEST_TRIALS)
 
 
 def ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -131,6 +187,23 @@ def ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
 def share(gaps: Tensor) -> Tensor:
     """The best class's share of the probability."""
     return 1 / (1 + gaps / TAIL).pow(-TAIL).sum(dim=1)
+
+
+def fitted(gaps: Tensor, right: Tensor) -> tuple[float, float]:
+    """The temperature and the ceiling with which `ceiling * share` best predicts the trials.
+
+    Some mistakes look as sure as any right answer, as in a class of odds and ends. A temperature
+    alone could allow for those only by making every class equally likely.
+    """
+    # Platt's (1999) targets. With 1 and 0, a run of right answers would ask for certainty.
+    wanted = torch.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    temperatures, ceilings = torch.logspace(-3, 7, 201), torch.linspace(1, 0.5, 26)
+    shares = torch.stack([share(gaps / heat) for heat in temperatures])  # temperatures×trials
+    loss = partial(F.binary_cross_entropy, target=wanted.expand_as(shares), reduction="none")
+    losses = torch.stack([loss(ceiling * shares).sum(dim=1) for ceiling in ceilings])
+    losses[1:] += EVIDENCE  # ceilings×temperatures
+    row, column = divmod(int(losses.argmin()), len(temperatures))
+    return temperatures[column].item(), ceilings[row].item()
 
 
 def scores_of(learner: Learner, x: Tensor) -> Tensor:

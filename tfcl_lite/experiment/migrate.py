@@ -4,6 +4,7 @@ Every value here is frozen: it says what a release did, whatever today's default
 Format 1 was written in two forms. The earlier had no profiles, and fewer settings.
 """
 
+import hashlib
 from typing import Any
 
 Stored = dict[str, Any]
@@ -12,6 +13,7 @@ UNMIRRORED = ("unmirrored", "mnist-5k", "mnist", "svhn", "mnist-cifar10", "mnist
 NAMED = ("cifar10", "cifar100", "mini-imagenet", *UNMIRRORED[1:])
 PAPERS = ("tfdsvit", "sedem")
 GROWING = (*PAPERS, "tfdsvit-plus", "sedem-plus", "patch-plus", "pretrained-experts")
+KEPT = (*GROWING, "er", "patch-lda", "pretrained-lda")
 
 # The settings that the earlier form lacked, at the values that it behaved as.
 LACKED: dict[str, Stored] = {
@@ -50,6 +52,14 @@ def record(old: Stored) -> Stored:
 
 
 def checkpoint(old: Stored) -> Stored:
+    ledger = old["state"].get("_extra_state", {}).get("ledger")
+    if old["method"] in KEPT and ledger and "said" not in ledger:
+        ledger |= {
+            "said": {"": _statements(ledger["labels"])},
+            "renamed": {},
+            "patches": {},
+            "ceiling": 1.0,
+        }
     if old["format"] > 1:
         return old
     spec, state, earlier = old["spec"], old["state"], "profile" not in old["spec"]
@@ -81,6 +91,14 @@ def checkpoint(old: Stored) -> Stored:
             "record": run["record"] and record(run["record"] | facts),
         }
     return new
+
+
+def _statements(labels: dict[str, str]) -> Stored:
+    """Release 0.2 did not note where a kept model's labels came from."""
+    return {
+        key: (hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16], name)
+        for key, name in labels.items()
+    }
 
 
 def _identity(old: Stored, earlier: bool) -> Stored:

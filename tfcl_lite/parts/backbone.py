@@ -66,12 +66,20 @@ class Backbone(Part):
                 f"({error}). It was made for {'×'.join(map(str, config['input_size']))}."
             ) from error
         precision = str(self._dtype).removeprefix("torch.")
-        recipe = RECIPE, self.fingerprint, repr(network), side, precision, device.type
+        self._recipe = RECIPE, self.fingerprint, repr(network), side, precision
+        self._cache = self._cache_for(device.type)
+
+    def _cache_for(self, device: str) -> FeatureCache:
         # Not with the data sets, which may lie on a mount that uploads the file at every change.
         local = platformdirs.user_cache_path("tfcl_lite") / "features"
         folder = Path(os.environ.get("TFCL_FEATURES") or local).expanduser()
-        key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
-        self._cache = FeatureCache(folder / f"{key}.sqlite", self._dtype)
+        key = hashlib.sha256(repr((*self._recipe, device)).encode()).hexdigest()[:16]
+        return FeatureCache(folder / f"{key}.sqlite", self._dtype)
+
+    def clear_cache(self) -> None:
+        """Delete every feature that this network has left on disk, on whichever kind of device."""
+        for device in ("cpu", "cuda", "mps"):
+            self._cache_for(device).clear()
 
     def forward(self, images: Tensor) -> Tensor:
         if images.dtype != torch.uint8 or images.ndim != 4 or images.shape[1] not in (1, 3):

@@ -30,6 +30,11 @@ class FeatureCache:
         """`compute(images)`, on the CPU."""
         return torch.cat([self._features(compute, part) for part in images.cpu().split(AT_ONCE)])
 
+    def clear(self) -> None:
+        """Delete the file, and the journal that a write may have left if it was cut short."""
+        for file in self.path.parent.glob(f"{self.path.name}*"):
+            file.unlink(missing_ok=True)
+
     def _features(self, compute: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
         shape = str(tuple(images.shape[1:])).encode()
         keys = [hashlib.sha256(shape + image.tobytes()).digest() for image in images.numpy()]

@@ -53,8 +53,7 @@ class StreamingLDA(Part):
             deviations = self._update_means(z[start : start + QUEUE], groups[start : start + QUEUE])
             self.queue = torch.cat([self.queue, deviations])
             if len(self.queue) >= QUEUE:
-                add_outer_products(self.bands, self.queue)
-                self.queue = self.queue.new_zeros(0, self.features)
+                self._empty_queue()
 
     @torch.no_grad()
     @full_precision()
@@ -75,6 +74,7 @@ class StreamingLDA(Part):
 
     def remove(self, z: Tensor, groups: Tensor) -> None:
         """Take out examples that were added: Welford's update, backwards."""
+        self._empty_queue()
         z, seen = z.to(self.sums, copy=True), self.counts > 0
         for example, group in zip(z, groups.tolist(), strict=True):
             n, total = int(self.counts[group]), self.sums[int(seen[:group].sum())]
@@ -84,7 +84,7 @@ class StreamingLDA(Part):
             example.sub_(mean).mul_((n / max(1, n - 1)) ** 0.5)  # now its deviation
         add_outer_products(self.bands, z, -1.0)
         if self.counts.max() <= 1:  # all that is left of the scatter is rounding
-            self.bands, self.queue = [0 * band for band in self.bands], self.queue[:0].clone()
+            self.bands = [torch.zeros_like(band) for band in self.bands]
         self.sums, self._solution = self.sums[self.counts[seen] > 0], None
 
     def relabel(self, z: Tensor, old: Tensor, new: Tensor) -> None:
@@ -93,6 +93,7 @@ class StreamingLDA(Part):
 
     def regroup(self, new: Tensor) -> None:
         """Group g becomes `new[g]`. Groups that meet are merged, and −1 leaves only its scatter."""
+        self._empty_queue()  # its rows are single examples, which must not outlive their group
         seen = self.counts.nonzero().flatten()
         to = new.to(seen)[seen]
         counts, sums, to = self.counts[seen][to >= 0], self.sums[to >= 0], to[to >= 0]
@@ -106,6 +107,10 @@ class StreamingLDA(Part):
         super().set_extra_state(state)
         self.move_to(self._device)
         self._solution = None
+
+    def _empty_queue(self) -> None:
+        add_outer_products(self.bands, self.queue)
+        self.queue = self.queue.new_zeros(0, self.features)
 
     def _update_means(self, z: Tensor, groups: Tensor) -> Tensor:
         """Count the examples, and return vectors whose outer products they add to the scatter."""
