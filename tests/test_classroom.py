@@ -6,6 +6,7 @@ import re
 import zipfile
 
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 
 from tools import book, classroom, notebooks, project
@@ -27,11 +28,11 @@ def letters(text):
     return re.sub(r"\\n|[\W_]", "", text)
 
 
-def secrets():
+def secrets(*kinds):
     """The long lines of the labs' solutions and answers, and of the exam."""
     cells = [cell for source in SOLVED for cell in notebooks.written(source)]
     kept = [cell for cell in cells if {"solution", "mistake", "answer"} & set(notebooks.tags(cell))]
-    lines = [line for cell in kept for line in cell.source.splitlines()]
+    lines = [line for cell in kept if cell.cell_type in kinds for line in cell.source.splitlines()]
     for page in (project.ROOT / "book" / "teacher").glob("*.md"):
         lines += page.read_text("utf-8").splitlines()
     return {letters(line) for line in lines if len(letters(line)) > 32 and line[:4] != "def "}
@@ -48,8 +49,8 @@ def readable(archive):
         elif name.endswith(".ipynb"):
             cells = json.loads(archive.read(name))["cells"]
             texts[name] = "".join(line for cell in cells for line in cell["source"])
-        elif name.endswith((".md", ".py", ".txt", "searchindex.js", "passages.js")):
-            texts[name] = archive.read(name).decode()
+        elif not name.endswith((".png", ".woff", ".woff2", ".ttf", ".mo", ".po", ".map")):
+            texts[name] = archive.read(name).decode(errors="ignore")
     return texts
 
 
@@ -68,13 +69,33 @@ def test_the_student_edition_has_the_labs_and_none_of_their_solutions(tmp_path):
         name for name in archive.namelist() if re.search("solutions|teacher|doctree", name)
     ] == []
     texts = readable(archive)
+    # The site is the whole folder, with Sphinx's own files, which the zip leaves out.
+    site = [path for path in (tmp_path / "html").rglob("*") if path.is_file()]
+    assert [p for p in site if re.search("solutions|exam", str(p.relative_to(tmp_path)))] == []
+    texts |= {str(p): p.read_text("utf-8", "ignore") for p in site if ".doctrees" in p.parts}
     assert {f"student/labs/{source.stem}.ipynb" for source in SOLVED} < texts.keys()
-    everything, hidden = letters("".join(texts.values())), secrets()
+    everything, hidden = letters("".join(texts.values())), secrets("code", "markdown")
     assert len(hidden) > 50 and [line for line in hidden if line in everything] == []
     assert "labs/solutions" not in texts["student/book/searchindex.js"]
     assert {"student/book/slides/index.html", "student/book/_static/passages.js"} < texts.keys()
     guide = texts["student/book/_sources/book/teaching.md"]
     assert "`sedem-plus`" in guide and not re.search(r"\{\{|solutions/|Students say", guide)
+
+
+def test_no_other_page_repeats_the_exam_or_a_labs_written_answers():
+    """Slides, search results and Colab's copies are all made from these."""
+    pages = [*(project.ROOT / "book").rglob("*.md"), *project.NOTEBOOKS.glob("*.py")]
+    public = [page.read_text("utf-8") for page in pages if page.parent.name != "teacher"]
+    everything, hidden = letters("".join(public)), secrets("markdown")
+    assert len(hidden) > 50 and [line for line in hidden if line in everything] == []
+
+
+def test_the_workflow_uploads_the_students_edition_and_nothing_else():
+    workflow = yaml.safe_load((project.ROOT / ".github/workflows/book.yml").read_text("utf-8"))
+    steps = [step for job in workflow["jobs"].values() for step in job["steps"]]
+    (upload,) = (step for step in steps if "upload" in step.get("uses", ""))
+    assert project.ROOT / upload["with"]["path"] == classroom.STUDENTS
+    assert steps[steps.index(upload) - 1]["run"].endswith(" classroom")
 
 
 def test_a_zip_holds_the_book_its_notebooks_and_the_wheel(tmp_path):

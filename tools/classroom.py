@@ -7,6 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from tools import book, project
 from tools.wheel import wheel_name
 
+STUDENTS = project.BUILD / "student" / "html"  # the only edition that the workflow publishes
 README = """\
 Task-Free Continual Learning
 
@@ -53,11 +54,10 @@ def pack(html: Path, archive: Path) -> None:
 
 
 def main() -> None:
-    students = project.BUILD / "student" / "html"
     try:
         pack(project.HTML, project.ROOT / "dist" / "tfcl-teacher.zip")
-        book.build(students, book_solutions=False)  # from the outputs that `make book` kept
-        pack(students, project.ROOT / "dist" / "tfcl-student.zip")
+        book.build(STUDENTS, book_solutions=False)  # from the outputs that `make book` kept
+        pack(STUDENTS, project.ROOT / "dist" / "tfcl-student.zip")
     except (OSError, ValueError) as error:
         sys.exit(str(error))
 

@@ -1,4 +1,4 @@
-name: Test and publish the book
+name: Test the book, and publish the students' edition
 
 on:
   push:
@@ -24,9 +24,12 @@ jobs:
           CHROMIUM: google-chrome # already on the runner
           FIREFOX: firefox
           PIP_NO_CACHE_DIR: "1" # PyTorch's downloads would fill its disk
+      # The tests built the teacher's edition, in _build/html. It must never be uploaded.
+      - name: Build the students' edition, which has no lab solutions and no exam
+        run: make --assume-old=book classroom
       - uses: actions/upload-pages-artifact@v5
         with:
-          path: _build/html
+          path: _build/student/html
 
   publish:
     needs: test
