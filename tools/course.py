@@ -37,11 +37,10 @@ def solutions() -> str:
 
 
 def parts_of_labs() -> str:
-    """How many checked exercises and written questions each lab has."""
+    """How many checked exercises, predictions and written questions each lab has."""
     rows = []
     for number, source in labs().items():
-        cells = notebooks.for_students(notebooks.written(source))
-        checks = sum("check" in notebooks.tags(cell) for cell in cells)
-        questions = sum(len(re.findall(r"\*\*(?:Question|Discuss)", c.source)) for c in cells)
-        rows.append([lab(number), str(checks), str(questions)])
-    return markdown(["Lab", "Exercises", "Written questions"], rows)
+        text = "\n".join(cell.source for cell in notebooks.for_students(notebooks.written(source)))
+        parts = ("Exercise", "Prediction", "Question")
+        rows.append([lab(number), *(str(len(re.findall(rf"\*\*{p} \d", text))) for p in parts)])
+    return markdown(["Lab", "Exercises", "Predictions", "Written questions"], rows)

@@ -82,6 +82,7 @@ ANSWERS = {
             "no softmax": combine,
             "divided by the sum": lambda a, past, own: combine(a / a.sum(), past, own),
             "a mean": lambda a, past, own: combine(a.softmax(0) / len(a), past, own),
+            "a fixed mask": lambda a, past, own: combine(a.detach().softmax(0), past, own),
             "own first": lambda a, past, own: torch.hstack([own, a.softmax(0) @ past]),
         },
     ),

@@ -11,9 +11,9 @@ from tests.answers import Answers
 def play(learner, x, y, delay, due=lambda t, delay: t >= delay, label=lambda t, delay: t - delay):
     answers = []
     for t, frame in enumerate(x):
-        answers.append(learner.predict(frame))
+        answers.append(learner.predict(x=frame))
         if due(t, delay):
-            learner.learn(x[t - delay], int(y[label(t, delay)]))
+            learner.learn(x=x[t - delay], y=int(y[label(t, delay)]))
     return torch.tensor(answers)
 
 

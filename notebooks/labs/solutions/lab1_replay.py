@@ -22,9 +22,13 @@
 # | 5. Replay | 20 | write the replay batch, and choose a capacity |
 # | 6. Discuss | 10 | say what your results do and do not show |
 #
-# If you are reading this as a web page, take the notebook from the download menu at the top. Each
-# exercise has a check that tells you what is wrong. A cell that needs your answer says that it is
-# waiting, so run it again once the check passes. Write down each prediction *before* you run the cell.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Run the cells
+# in order. Each exercise has a check that says what is wrong. A cell that needs your answer says that it is
+# waiting, so run it again once the check passes.
+#
+# Add a Markdown cell under each **Prediction** and each **Question**. Write a prediction *before* you run the
+# cell that tests it, with a number or a direction, and a reason. Then add a line on what happened. A wrong
+# prediction loses no marks. In an answer to a question, give a cause, and use your own figures.
 #
 # ## Part 1. Meet the stream (10 minutes)
 #
@@ -69,6 +73,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect, passed
 from tfcl_lite.figures import show, subplots, task_colour, to_numpy, use_style
 from tfcl_lite.streams import make_stream
@@ -92,8 +97,8 @@ show(fig, alt="The first batch of each of the five tasks: ten images of two digi
 
 
 # %% [markdown]
-# **Question 1.** An ordinary network takes one gradient step on each batch. Predict its final accuracy
-# on all ten digits. Then predict it for the same images in shuffled order.
+# **Prediction 1.** An ordinary network takes one gradient step on each batch. What will its final accuracy be
+# on all ten digits? And what if the same images come in shuffled order?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** About 20% in order, and over 75% shuffled. Many people expect a gentle fade, with
@@ -197,25 +202,27 @@ def train(stream, step, seed=0, every=8):
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for draw_history
 def draw_history(history, alt):
+    batches = [len(stream) * (row + 1) / len(history) for row in range(len(history))]
     fig, ax = subplots()
     for task in range(5):
         label = f"{2 * task} and {2 * task + 1}"
         ax.plot(
-            range(8, 8 * len(history) + 1, 8),
+            batches,
             to_numpy(history[:, task]),
             color=task_colour(task),
             label=label,
         )
     for boundary in stream.boundaries:
         ax.axvline(boundary, color="grey", linestyle=":", linewidth=1)
-    ax.set(xlabel="batches seen", ylabel="accuracy (%)", xlim=(0, 320), ylim=(-2, 102))
+    ax.set(xlabel="batches seen", ylabel="accuracy (%)", ylim=(-2, 102))
+    ax.set_xlim(0, len(stream))
     fig.legend(loc="outside lower center", ncols=5, handlelength=1)
     show(fig, alt=alt)
 
 
 # %%
 if passed(check_step):
-    forgetful, plain = train(stream, train_step)
+    _, plain = train(stream, train_step)
     _, shuffled = train(make_stream("shuffled", data), train_step, every=320)
     draw_history(plain, "Each task's accuracy rises in its turn, then falls to zero.")
     print(f"in order: {plain[-1].mean():.1f}%, shuffled: {shuffled[-1].mean():.1f}%")
@@ -273,11 +280,12 @@ check_forgetting(forgetting)
 
 # %%
 if passed(check_step, check_forgetting):
+    _, plain = train(stream, train_step)
     print(f"forgetting: {float(forgetting(plain)):.1f} points")
 
 
 # %% [markdown]
-# **Question 2.** Guessing at random would score 10% on the old digits. Why does the network do worse?
+# **Question 1.** Guessing at random would score 10% on the old digits. Why does the network do worse?
 # And can you design a useless learner whose forgetting is zero?
 
 # %% [markdown] tags=["answer"]
@@ -353,10 +361,12 @@ def nearest_mean(known, labels, unknown):
 check_nearest(nearest_mean)
 
 # %% [markdown]
-# Predict the result. As a control, we also try a network that was never trained.
+# **Prediction 2.** How well will the nearest mean do on the forgetful network's features? As a control, we also
+# try a network that was never trained. Which of the two will score more?
 
 # %%
 if passed(check_step, check_nearest):
+    forgetful, _ = train(stream, train_step, every=320)
     untrained = tfcl.make("finetune", data.spec, device=device).network
     probed = {}
     for name, network in (("forgetful", forgetful), ("untrained", untrained)):
@@ -371,7 +381,7 @@ if passed(check_step, check_nearest):
 
 
 # %% [markdown]
-# **Question 3.** What do the two numbers show, and what do they not show? Why is this not yet a method
+# **Question 2.** What do the two numbers show, and what do they not show? Why is this not yet a method
 # of continual learning?
 
 # %% [markdown] tags=["answer"]
@@ -469,7 +479,7 @@ check_offer(offer)
 
 
 # %% [markdown]
-# **Question 4.** Suppose that every new image replaced a stored one, chosen at random. With 200 slots,
+# **Question 3.** Suppose that every new image replaced a stored one, chosen at random. With 200 slots,
 # how likely is an image to survive one later task of 640 images?
 
 # %% [markdown] tags=["answer"]
@@ -592,7 +602,9 @@ if passed(check_step, check_offer, check_mix):
 
 # %% [markdown]
 # How many images are enough? One run cannot say, because the seed changes the order, the first weights and
-# the buffer. Predict the pattern, then try three capacities with three seeds each.
+# the buffer. So we try three capacities, with three seeds each.
+#
+# **Prediction 3.** Which step will gain more: from 20 images to 200, or from 200 to 2,000?
 
 # %%
 if passed(check_step, check_offer, check_mix):
@@ -606,7 +618,7 @@ if passed(check_step, check_offer, check_mix):
     print(table.assign(mean=table.mean(axis=1), spread=table.std(axis=1)).round(1))
 
 # %% [markdown]
-# **Question 5.** Which differences in the table do you believe? Which capacity would you choose?
+# **Question 4.** Which differences in the table do you believe? Which capacity would you choose?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** The step from 20 to 200 is large beside the spread between seeds. The step from 200 to 2,000 is
@@ -630,18 +642,24 @@ if passed(check_step, check_offer, check_mix):
     )
     print(f"yours: {final[-1].mean():.1f}%, the package's: {theirs.accuracy:.1f}%")
 
-# %% tags=["answer"]
-# The claims that the answers make.
-assert plain[-1].mean() < 25 and shuffled[-1].mean() > 75 and forgetting(plain) > 65
-assert probed["forgetful"] > 50 and abs(probed["forgetful"] - probed["untrained"]) < 15
-small, medium, large = table.mean(axis=1)
-assert medium - small > 12 and abs(large - medium) < medium - small
-assert abs(final[-1].mean() - theirs.accuracy) < 15
+# %% cellView="form" jupyter={"source_hidden": true} tags=["answer", "hide-cell"]
+# @title Checks of what the answers say
+with claim("the network forgets nearly everything, unless the stream is shuffled"):
+    assert plain[-1].mean() < 25 and shuffled[-1].mean() > 75
+    assert forgetting(plain) > 65
+with claim("the hidden layer separates the digits, about as well as an untrained one"):
+    assert probed["forgetful"] > 50
+    assert abs(probed["forgetful"] - probed["untrained"]) < 15
+with claim("the first step in capacity gains much, and the second gains less"):
+    small, medium, large = table.mean(axis=1)
+    assert medium - small > 12 and abs(large - medium) < medium - small
+with claim("your replay scores about as much as the package's"):
+    assert abs(final[-1].mean() - theirs.accuracy) < 15
 
 # %% [markdown]
 # ## Part 6. Discuss (10 minutes)
 #
-# **Question 6.** Go through `Replay`. Does anything in it use a task, a boundary or the length of the
+# **Question 5.** Go through `Replay`. Does anything in it use a task, a boundary or the length of the
 # stream? Does anything else in this lab?
 
 # %% [markdown] tags=["answer"]
@@ -649,7 +667,7 @@ assert abs(final[-1].mean() - theirs.accuracy) < 15
 # > `train` is told when to score. That is allowed: they measure the learner, and nothing flows back to it.
 
 # %% [markdown]
-# **Question 7.** A friend tries twenty settings, scores each on the test set, and reports the best. What is
+# **Question 6.** A friend tries twenty settings, scores each on the test set, and reports the best. What is
 # wrong with that number? Use the spread in your table.
 
 # %% [markdown] tags=["answer"]
@@ -657,7 +675,7 @@ assert abs(final[-1].mean() - theirs.accuracy) < 15
 # > would lie nearly two standard deviations above their mean. Choose on validation images, then test once.
 
 # %% [markdown]
-# **Question 8.** Name a case in which replay would not do. What could you keep in place of images?
+# **Question 7.** Name a case in which replay would not do. What could you keep in place of images?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** The images may be private, or the classes so many that each gets only a slot or two. One could
@@ -666,6 +684,17 @@ assert abs(final[-1].mean() - theirs.accuracy) < 15
 # > recent past.
 
 # %% [markdown]
+# ## What to hand in
+#
+# Restart the kernel, run all the cells, and hand in this notebook as an `.ipynb` file. It is marked out of 20.
+#
+# | Marks | For |
+# |--:|---|
+# | 8 | The five exercises, with their checks passing |
+# | 4 | The three predictions, each with its reason and a line on what happened |
+# | 6 | The seven questions, answered from your own figures |
+# | 2 | Care: a capacity chosen on validation images, and no claim that the spread between seeds could explain |
+#
 # **If you finish early.** Change `Replay` to keep the newest images in place of a reservoir, and explain the
 # curves. Or label the validation images with `nearest_mean`, taking the means from the buffer alone. Unlike
 # Part 3, that is a fair method. Does it beat the network's own last layer?

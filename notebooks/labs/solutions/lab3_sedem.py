@@ -9,21 +9,29 @@
 # %% [markdown]
 # # Lab 3: SEDEM and fair comparison (solutions)
 #
-# In the first half of this lab you write the four decisions of SEDEM as printed (Ye and Bors, ICCV 2023). In the
-# second you compare it with replay, first unfairly and then fairly. It goes with chapters 7 to 11.
-# Equations marked S carry the paper's numbers.
+# In this lab you write the four decisions of SEDEM as printed (Ye and Bors, ICCV 2023), put them into the whole model,
+# and train it on the whole stream. Then you compare your model with replay, first unfairly and then fairly. The lab goes
+# with chapters 7 to 11. Equations marked S carry the paper's numbers.
 #
 # | Part | You will | Minutes |
 # |---|---|--:|
-# | 1 | Decide when to grow | 15 |
+# | 1 | Decide when to grow | 10 |
 # | 2 | Decide what to keep and what to borrow | 20 |
-# | 3 | Decide who answers, and see how a score can be inflated | 20 |
-# | 4 | Put an interval on a difference | 15 |
-# | 5 | Run a fair comparison | 20 |
+# | 3 | Decide who answers, and see how a score can be inflated | 15 |
+# | 4 | Run your functions inside the whole model | 15 |
+# | 5 | Put an interval on a difference | 10 |
+# | 6 | Compare your model fairly with replay | 20 |
 #
-# If you are reading this as a web page, take the notebook from the download menu at the top. Run the
-# cells in order. Each exercise has a check that says what is wrong, and a cell that needs your answer
-# says that it is waiting. Write down each prediction *before* you run the cell.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Run the cells
+# in order. Each exercise has a check that says what is wrong. A cell that needs your answer says that it is
+# waiting, so run it again once the check passes.
+#
+# Add a Markdown cell under each **Prediction** and each **Question**. Write a prediction *before* you run the
+# cell that tests it, with a number or a direction, and a reason. Then add a line on what happened. A wrong
+# prediction loses no marks. In an answer to a question, give a cause, and use your own figures.
+#
+# We first train the book's own `SEDEM`, to have something to measure. Its experts have half as many features as in
+# the chapters, so that a run takes seconds. We score on validation images until the last experiment.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -51,33 +59,66 @@ if importlib.util.find_spec("tfcl_lite") is None:
     importlib.invalidate_caches()
 
 # %%
+import math
+
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from scipy import stats
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect, passed
-from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.figures import show, subplots, to_numpy, use_style
-from tfcl_lite.figures.plots import growth
+from tfcl_lite.plain.replay import Replay
+from tfcl_lite.plain.sedem import SEDEM
 
 use_style()
-data = tfcl.load("mnist-5k")
-run = Experiment("sedem", data, seed=100, score_on="validation", eval_every=40)
-record = run.finish()
-learner = run.learner.requires_grad_(False)
-x_held, y_held = run.stream.data.x_test, run.stream.data.y_test  # validation images
-logits = torch.stack([learner.logits(x_held, k) for k in range(record.experts)], dim=1)
+everything = tfcl.load("mnist-5k")
+validation = everything.validation()
+x_held, y_held = validation.x_test / 255, validation.y_test  # the validation images
+SMALL = {"features": 256}
 
-print(f"{record.experts} experts, {record.accuracy:.1f}% right; logits: {logits.shape}")
-show(
-    growth(record), alt="SEDEM's signal, expansions and accuracy along the five tasks."
-)
+
+def train(model_class, settings, data, seed=100):
+    torch.manual_seed(seed)
+    model = model_class(shape=(1, 28, 28), classes=10, **settings)
+    for x, y in tfcl.split_stream(data, seed):
+        model.observe(x / 255, y)
+    return model.requires_grad_(False)
+
+
+def accuracy(model, data):
+    return 100 * (model.predict(data.x_test / 255) == data.y_test).float().mean().item()
+
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for report
+def report(model, alt):
+    print(f"{len(model.experts)} experts, {accuracy(model, validation):.1f}% right")
+    boundaries = tfcl.split_stream(validation, seed=100).boundaries
+    fig, ax = subplots()
+    ax.plot(list(model.signals), list(model.signals.values()), ".", label="signal")
+    ax.axhline(model.config.beta, color="C1", linestyle="--", label="β")
+    whole_height = {"transform": ax.get_xaxis_transform(), "color": "grey"}
+    ax.vlines(boundaries, 0, 1, linestyle=":", label="new task", **whole_height)
+    top = [0.97] * len(model.births)
+    ax.plot(model.births, top, "v", label="new expert", **whole_height)
+    ax.set(xlabel="batches seen", ylabel="highest agreement")
+    ax.set(xlim=(0, model.batches), ylim=(-0.05, 1.15))
+    fig.legend(loc="outside lower center", ncols=4, handlelength=1)
+    show(fig, alt=alt)
+
+
+# %%
+trained = train(SEDEM, SMALL, validation)
+logits = torch.stack(trained.logits(x_held), dim=1)  # (images, experts, classes)
+report(trained, "SEDEM's signal along the five tasks. It grows where that falls to β.")
 
 
 # %% [markdown]
-# ## Part 1: When to grow (15 minutes)
+# ## Part 1: When to grow (10 minutes)
 #
 # **Exercise 1.** Two experts *agree* on an image if they name the same class (Eq. S2). Given `logits`
 # of shape (images, experts, classes), return the share of images on which each pair agrees, with shape
@@ -135,13 +176,13 @@ def agreement(logits):
 check_agreement(agreement)
 
 # %% [markdown]
-# Predict what the table looks like for our experts, over all ten digits.
+# **Prediction 1.** Over all ten digits, which pairs of our experts will agree most, and how often will the others agree?
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
 if passed(check_agreement):
     fig, ax = subplots(figsize=(4.6, 3.6))
-    edges = (0.5, record.experts + 0.5)
+    edges = (0.5, len(trained.experts) + 0.5)
     drawn = ax.imshow(
         to_numpy(agreement(logits)), vmin=0, extent=(*edges, *edges[::-1])
     )
@@ -151,7 +192,7 @@ if passed(check_agreement):
 
 
 # %% [markdown]
-# **Discuss.** SEDEM freezes the current expert when its highest agreement with an older one falls to β
+# **Question 1.** SEDEM freezes the current expert when its highest agreement with an older one falls to β
 # (Eq. S1). Why do the expansions in the first figure come some batches *after* each boundary? Could the rule fire
 # with no change in the stream?
 
@@ -226,8 +267,9 @@ def keep(logits, y, capacity):
 check_keep(keep)
 
 # %% [markdown]
-# The first expert knows only 0 and 1. Let it choose 100 of the 800 validation images. Predict how many of
-# each digit it keeps.
+# The first expert knows only 0 and 1. Let it choose 100 of the 800 validation images.
+#
+# **Prediction 2.** How many of each digit will it keep?
 
 # %%
 if passed(check_keep):
@@ -236,7 +278,7 @@ if passed(check_keep):
 
 
 # %% [markdown]
-# **Discuss.** Were the digits that the first expert kept in balance? What would the next expert learn from
+# **Question 2.** Were the digits that the first expert kept in balance? What would the next expert learn from
 # such a buffer?
 
 # %% [markdown] tags=["answer"]
@@ -271,6 +313,12 @@ def check_combine(combine):
         wanted[:, :D] = sum(shares[j] * past[:, j] for j in range(k)) / shares.sum()
         got = attempt(combine, shares.log() + 0.4, past, own)
         expect(got, wanted, f"With {k} frozen experts, the result", hint=hint)
+    alpha = shares.log().requires_grad_()
+    got = combine(alpha, past, own.requires_grad_())
+    assert getattr(got, "requires_grad", False), "return a tensor with a gradient."
+    got.square().sum().backward()
+    assert alpha.grad is not None, "the mask is learnt, so `alpha` needs a gradient."
+    assert own.grad is not None, "the expert's own features need a gradient."
 
 
 # %% tags=["blank"]
@@ -301,7 +349,7 @@ check_combine(combine)
 
 
 # %% [markdown]
-# ## Part 3: Who answers (20 minutes)
+# ## Part 3: Who answers (15 minutes)
 #
 # Each expert's VAE gives each image a bound (Eq. S6), and the highest bound answers (Eq. S7).
 #
@@ -365,24 +413,34 @@ def route(bounds, n):
 
 check_route(route)
 
+
 # %% [markdown]
-# Imagine code that routes a whole test batch at once, for speed. Predict its accuracy when the test set
-# happens to be sorted by task, and when it is shuffled.
+# Imagine code that routes a whole test batch at once, for speed.
+#
+# **Prediction 3.** What will its accuracy be when the test set happens to be sorted by task? And when it is shuffled?
 
 # %%
+def bounds_of(model, x):
+    bounds = [expert.vae(expert.extractor(x)) for expert in model.experts]
+    return torch.stack(bounds, dim=1)  # (images, experts)
+
+
 if passed(check_route):
-    bounds, votes = learner.selector.scores(learner, x_held), logits.argmax(dim=2)
+    bounds, votes = bounds_of(trained, x_held), logits.argmax(dim=2)
     orders = {"sorted": (y_held // 2).argsort(stable=True)}
-    orders["shuffled"] = torch.arange(len(y_held), device=y_held.device)
-    for name, rows in orders.items():
-        for n in (1, 4, 32):
+    orders["shuffled"] = torch.arange(len(y_held))
+    routed = pd.DataFrame(index=pd.Index([1, 4, 32], name="batch"))
+    for name, order in orders.items():
+        for n in routed.index:
+            rows = order[: len(order) // n * n]  # whole batches only
             chosen = [int(expert) for expert in route(bounds[rows], n)]
             right = votes[rows, chosen] == y_held[rows]
-            print(f"{name:>8}, batches of {n:2}: {100 * right.float().mean():.1f}%")
+            routed.loc[n, name] = 100 * right.float().mean().item()
+    print(routed.round(1))
 
 
 # %% [markdown]
-# **Discuss.** No line of that code reads a task label. Where does the extra accuracy come from? Write a test
+# **Question 3.** No line of that code reads a task label. Where does the extra accuracy come from? Write a test
 # that would catch it in someone else's method.
 
 # %% [markdown] tags=["answer"]
@@ -390,7 +448,63 @@ if passed(check_route):
 # > the same alone, in a batch, and after shuffling the batch.
 
 # %% [markdown]
-# ## Part 4: An interval on a difference (15 minutes)
+# ## Part 4: Your functions in the whole model (15 minutes)
+#
+# So far the book's code has made the decisions. This subclass hands all four to your functions. It inherits only the
+# experts' layers and the training loop, which you can read with `SEDEM??`.
+
+# %%
+class MySEDEM(SEDEM):
+    def logits(self, x):
+        """Each expert borrows by your `combine`."""
+        z = [expert.extractor(x) for expert in self.experts]
+        logits = [self.experts[0].classifier.layer(z[0])]  # the first borrows nothing
+        for k in range(1, len(z)):
+            classifier = self.experts[k].classifier
+            features = combine(classifier.mask_logits, torch.stack(z[:k], dim=1), z[k])
+            logits.append(classifier.layer(features))
+        return logits
+
+    @torch.no_grad()
+    def remember(self, x, y):
+        """The buffer holds what your `keep` chooses."""
+        x, y = torch.cat([self.buffer_x, x]), torch.cat([self.buffer_y, y])
+        capacity = self.config.buffer_size
+        kept = list(range(len(y)))[-capacity:]  # the newest, until an expert is frozen
+        if len(self.experts) > 1 and len(y) > capacity:
+            frozen = torch.stack(self.logits(x)[:-1], dim=1)
+            kept = [int(row) for row in keep(frozen, y, capacity)]
+        self.buffer_x, self.buffer_y = x[kept], y[kept]
+
+    @torch.no_grad()
+    def signal(self):
+        """The model grows by your `agreement`."""
+        table = to_numpy(agreement(torch.stack(self.logits(self.buffer_x), dim=1)))
+        with_frozen = table[-1, :-1].tolist()  # the current expert's row
+        return max(with_frozen, default=-math.inf)
+
+    @torch.no_grad()
+    def predict(self, x):
+        """Your `route` sends each image, alone, to an expert."""
+        chosen = [int(expert) for expert in route(bounds_of(self, x), 1)]
+        votes = torch.stack(self.logits(x), dim=1).argmax(dim=2)
+        return votes[range(len(x)), chosen]
+
+
+# %% [markdown]
+# **Prediction 4.** Your model gets the same stream and the same first weights as the one at the top of this lab, but
+# it stores its buffer in another order. Will it add its experts at the same batches? How close will its accuracy be?
+
+# %%
+PARTS = (check_agreement, check_keep, check_combine, check_route)
+if passed(*PARTS):
+    mine = train(MySEDEM, SMALL, validation)
+    report(mine, "Your model's signal along the five tasks, and its new experts.")
+    print(f"yours grew at      {mine.births}\nthe book's grew at {trained.births}")
+
+
+# %% [markdown]
+# ## Part 5: An interval on a difference (10 minutes)
 #
 # Two methods are run on the same seeds, and so on the same streams. Take their difference $d$ on each of the
 # $n$ seeds. A 95% interval for the mean difference is
@@ -458,58 +572,86 @@ def interval(a, b):
 check_interval(interval)
 
 # %% [markdown]
-# ## Part 5: A fair comparison (20 minutes)
+# ## Part 6: A fair comparison (20 minutes)
 #
-# The book's recorded runs put SEDEM as printed ahead of replay, with both at their defaults. Look at the costs too.
+# With their default settings, SEDEM and replay each store 200 images. That looks fair, until you count the rest of
+# what they keep. A parameter takes four bytes, and an image takes 784.
 
 # %%
-from IPython.display import Markdown
-
-from tfcl_lite.results import Cell, table
-
-cells = {name: Cell(name, "mnist-5k") for name in ("sedem", "er")}
-Markdown(table(cells, ["state_bytes", "updates"]))
+replay = train(Replay, {}, validation)
+for name, model in (("SEDEM", trained), ("replay", replay)):
+    parameters = sum(p.numel() for p in model.parameters())
+    size = 4 * parameters + 784 * model.config.buffer_size
+    print(f"{name}: {accuracy(model, validation):.1f}% right, with {size / 1e6:.1f} MB")
 
 # %% [markdown]
-# SEDEM has many times the bytes, and four times the updates, of which three in four train its VAEs.
-# An image takes 784 bytes: how many could replay
-# store in SEDEM's memory? Give replay what you think is fair, and try a few settings on validation images.
+# How many images could replay store in SEDEM's memory? SEDEM also trains its classifier on 32 stored images in each
+# step, where replay adds only ten to the new ones. Give replay what you think is fair. Try a few settings on
+# validation images, and note each with its scores.
 
 # %%
-FAIR = {"buffer_size": 200, "updates": 1}  # change these
+FAIR = {"buffer_size": 200, "replayed": 10}  # change these
 
-for seed in (100, 101):
-    print(tfcl.run("er", data, seed, FAIR, "split", "validation", 0, progress=False))
+for seed in (101, 102):
+    model = train(Replay, FAIR, validation, seed)
+    print(f"seed {seed}: {accuracy(model, validation):.1f}%")
 
 # %% [markdown]
-# When you have settled on `FAIR`, and not before, run the test. It uses the same seeds as SEDEM's records.
+# When you have settled on `FAIR`, and not before, run the test. Your SEDEM and your replay learn from all 4,000 training
+# images, in the same orders.
+#
+# **Prediction 5.** Which of the two will lead? Will the interval include zero?
 
 # %%
-if passed(check_interval):
-    recorded = cells["sedem"].records()
-    sedem = np.array([r.accuracy for r in recorded])
-    runs = [
-        tfcl.run("er", data, r.seed, FAIR, eval_every=0, progress=False)
-        for r in recorded
-    ]
-    replay = np.array([r.accuracy for r in runs])
-    low, high = interval(sedem, replay)
-    print(f"SEDEM {sedem.mean():.1f}%, replay {replay.mean():.1f}%, {len(runs)} seeds")
-    print(f"SEDEM's lead is between {low:.1f} and {high:.1f} points")
+if passed(*PARTS, check_interval):
+    entries = {"your SEDEM": (MySEDEM, SMALL), "replay": (Replay, FAIR)}
+    scores = pd.DataFrame(index=pd.RangeIndex(3, name="seed"))
+    for name, (model_class, settings) in entries.items():
+        for seed in scores.index:
+            model = train(model_class, settings, everything, seed)
+            scores.loc[seed, name] = accuracy(model, everything)
+    low, high = interval(scores["your SEDEM"].values, scores["replay"].values)
+    print(scores.round(1))
+    print(f"SEDEM minus replay: from {low:+.1f} to {high:+.1f} points")
 
 # %% [markdown]
-# **Discuss.** Which method is better? Give one setting in which equal buffers are the fair comparison, and one
-# in which equal bytes are.
+# **Question 4.** List the settings that you tried for replay. What does your interval show, and what does it not show?
+# Give one situation in which equal buffers are the fair comparison, and one in which equal bytes are.
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** The output above is for `FAIR` as it is handed out, with equal buffers. SEDEM's memory
-# > would hold all 4,000 images several times over. With those and four updates a batch, expect replay
+# > would hold all 4,000 images several times over. With all of them, and 32 replayed in each step, expect replay
 # > to catch up or pull ahead. Equal buffers are fair where *images* may not be kept, as with private
 # > data. Equal bytes are fair where the device is small. Neither method is better until the limit is
-# > named, and an interval that includes zero has not ranked them.
+# > named. Three seeds give a wide interval, and one that includes zero has not ranked the methods.
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["answer", "hide-cell"]
+# @title Checks of what the answers say
+with claim("the first expert keeps few 0s and 1s, and other digits unequally"):
+    counts = kept.bincount(minlength=10)
+    assert counts[:2].sum() < 10 and counts[2:].max() > 2 * counts[2:].min()
+with claim("routing by batches gains from a sorted test set, and loses when shuffled"):
+    assert routed["sorted"][32] > routed["sorted"][1] + 3
+    assert routed["shuffled"][32] < routed["shuffled"][1] - 30
+with claim("your model does about as well as the book's"):
+    assert accuracy(mine, validation) > 72
+    assert abs(accuracy(mine, validation) - accuracy(trained, validation)) < 10
+with claim("with SEDEM's bytes, replay stores every image and catches up"):
+    assert 4 * sum(p.numel() for p in trained.parameters()) > 2 * 784 * 4000
+    generous = train(Replay, {"buffer_size": 4000, "replayed": 32}, validation)
+    assert accuracy(generous, validation) > accuracy(trained, validation) - 3
 
 # %% [markdown]
 # ## What to hand in
 #
-# Hand in the notebook with its five checks passing, the settings that you tried for replay, your interval, and
-# one paragraph that states what it does and does not show.
+# Restart the kernel, run all the cells, and hand in this notebook as an `.ipynb` file. It is marked out of 20.
+#
+# | Marks | For |
+# |--:|---|
+# | 8 | The five exercises, with their checks passing |
+# | 4 | The five predictions, each with its reason and a line on what happened |
+# | 6 | The four questions, answered from your own figures |
+# | 2 | Care: replay's settings chosen on validation images, and no claim that the spread between seeds could explain |
+#
+# **If you finish early.** Make your `keep` return the newest images, without running its check, and repeat Part 4 with
+# a few seeds. Does choosing by novelty help on this stream?

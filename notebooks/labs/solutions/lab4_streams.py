@@ -21,9 +21,13 @@
 # | 4. Compare fairly | 25 | tune both sides, and put an interval on the difference |
 # | 5. Discuss | 10 | say what your results do and do not show |
 #
-# If you are reading this as a web page, take the notebook from the download menu at the top. Each
-# exercise has a check that tells you what is wrong. Cells that need your answer wait until the
-# check passes, so run them again once it does. Write down each prediction *before* you run the cell.
+# If you are reading this as a web page, take the notebook from the download menu at the top. Run the cells
+# in order. Each exercise has a check that says what is wrong. A cell that needs your answer says that it is
+# waiting, so run it again once the check passes.
+#
+# Add a Markdown cell under each **Prediction** and each **Question**. Write a prediction *before* you run the
+# cell that tests it, with a number or a direction, and a reason. Then add a line on what happened. A wrong
+# prediction loses no marks. In an answer to a question, give a cause, and use your own figures.
 #
 # ## Part 1. Meet the stream (15 minutes)
 #
@@ -70,6 +74,7 @@ import torch.nn.functional as F
 from scipy import stats
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, attempt, expect, passed
 from tfcl_lite.figures import show, subplots, use_style
 
@@ -92,8 +97,8 @@ try:
         download("data").float(),
         download("labels").long(),
     )
-except (OSError, ValueError, HTTPException) as error:
-    print(f"No download, so digits stand in for the objects. ({error})")
+except (OSError, ValueError, HTTPException):
+    print("The stream could not be downloaded, so digits stand in for the objects.")
     digits, generator = tfcl.load("mnist-5k"), torch.Generator().manual_seed(0)
     visits = digits.y_train.argsort(stable=True).view(-1, 10)
     rows = visits[torch.randperm(len(visits), generator=generator)].flatten()
@@ -113,8 +118,8 @@ show(fig, alt="The labels of the first 200 frames come in flat runs of ten.")
 
 
 # %% [markdown]
-# **Question 1.** A learner never looks at a frame. It answers with the last label that it was told. Predict its
-# accuracy. Then predict it if every label comes ten frames late.
+# **Prediction 1.** A learner never looks at a frame. It answers with the last label that it was told. What will its
+# accuracy be? And what if every label comes ten frames late?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** About 90%, since it is wrong only on the first frame of a visit. Ten frames late, its label is
@@ -223,23 +228,21 @@ def check_play(play):
         def __init__(self):
             self.learnt = []
 
-        def predict(self, frame):
-            return 100 * len(self.learnt) + int((x == frame).all(dim=1).nonzero())
+        def predict(self, x):
+            return 100 * len(self.learnt) + int((rows == x).all(dim=1).nonzero())
 
-        def learn(self, frame, label):
-            self.learnt.append([*frame.tolist(), int(label)])
+        def learn(self, x, y):
+            self.learnt.append([*x.tolist(), int(y)])
 
     generator = torch.Generator().manual_seed(0)
-    x, y = (
-        torch.randn(9, 2, generator=generator),
-        torch.randperm(9, generator=generator),
-    )
+    rows = torch.randn(9, 2, generator=generator)
+    y = torch.randperm(9, generator=generator)
     for delay in (0, 1, 3):
-        answers = play(spy := Spy(), x.clone(), y.clone(), delay)
+        answers = play(spy := Spy(), rows.clone(), y.clone(), delay)
         wanted = [100 * max(0, t - delay) + t for t in range(9)]
         hint = "Each is 100 × the frames learnt by then + the frame's number. Answer first."
         expect(answers, wanted, f"With delay {delay}, the list of answers", hint=hint)
-        due = torch.cat([x, y[:, None]], dim=1)[: 8 - delay]
+        due = torch.cat([rows, y[:, None]], dim=1)[: 8 - delay]
         hint = "Each frame must be learnt with its own label."
         expect(spy.learnt[: 8 - delay], due, "What was learnt", hint=hint)
 
@@ -280,11 +283,14 @@ def play(learner, x, y, delay):
 check_play(play)
 
 # %% [markdown]
-# The share of those answers that are right is the *online accuracy*. Predict which learner leads at each delay.
+# The share of those answers that are right is the *online accuracy*.
+#
+# **Prediction 2.** Which learner will lead at each delay?
 
 # %%
 if passed(check_last_label, check_play):
-    online = pd.DataFrame({"last label": blind}).rename_axis("delay")
+    online = pd.DataFrame(index=pd.Index(DELAYS, name="delay"))
+    online["last label"] = [percent(last_label(labels, delay)) for delay in DELAYS]
     for rate in (0, 0.1, 1):
         online[f"rate {rate}"] = [
             percent(play(NearestMean(rate), frames, labels, delay)) for delay in DELAYS
@@ -293,7 +299,7 @@ if passed(check_last_label, check_play):
 
 
 # %% [markdown]
-# **Question 2.** Which row would you report if the robot had to warn of an object before anyone could name it? What
+# **Question 1.** Which row would you report if the robot had to warn of an object before anyone could name it? What
 # would go wrong if you chose a learner by the first row?
 
 # %% [markdown] tags=["answer"]
@@ -396,9 +402,10 @@ AS_RECORDED = {
     "device": "cpu",
     "progress": False,
 }
+tuned = {}  # each method's best settings, which Part 4 finds
 
 # %% [markdown]
-# **Question 3.** Why test on the last visits, and not on frames drawn at random? And why does it matter that the loss
+# **Question 2.** Why test on the last visits, and not on frames drawn at random? And why does it matter that the loss
 # divides by the sum of the weights?
 
 # %% [markdown] tags=["answer"]
@@ -415,29 +422,10 @@ AS_RECORDED = {
 # %%
 if passed(check_loss):
     grid = SMALL | {"learning_rate": [0.1, 0.3], "weight": [2, 4]}
-    mine = tfcl.tune(Mine, data, grid, seeds=1, **AS_RECORDED)
+    tuned[Mine] = tfcl.tune(Mine, data, grid, seeds=1, **AS_RECORDED)
     grid = SMALL | {"learning_rate": [0.05, 0.1, 0.2, 0.3]}
-    rival = tfcl.tune("er", data, grid, seeds=1, **AS_RECORDED)
-    print(f"yours: {mine}\nthe rival: {rival}")
-
-# %% [markdown]
-# The settings are now fixed. Predict whether your idea beats each rival, and then score the test set, once.
-
-# %%
-if passed(check_loss):
-    entries = {
-        "yours": (Mine, mine),
-        "er, as it comes": ("er", SMALL),
-        "er, tuned": ("er", rival),
-    }
-    scores = pd.DataFrame(index=pd.RangeIndex(5, name="seed"))
-    for entry, (method, settings) in entries.items():
-        runs = [
-            tfcl.run(method, data, seed, settings, **AS_RECORDED)
-            for seed in scores.index
-        ]
-        scores[entry] = [run.accuracy for run in runs]
-    print(scores.round(1))
+    tuned["er"] = tfcl.tune("er", data, grid, seeds=1, **AS_RECORDED)
+    print(f"yours: {tuned[Mine]}\nthe rival: {tuned['er']}")
 
 
 # %% [markdown]
@@ -497,23 +485,44 @@ def paired_interval(a, b):
 
 check_interval(paired_interval)
 
+# %% [markdown]
+# The settings are now fixed, so we can score the test set, once.
+#
+# **Prediction 3.** Will your idea beat the rival as it comes? And the tuned rival?
+
 # %%
-if passed(check_loss, check_interval):
-    for entry in ("er, as it comes", "er, tuned"):
-        low, high = paired_interval(
-            scores["yours"].to_numpy(), scores[entry].to_numpy()
-        )
+if passed(check_loss, check_interval) and len(tuned) == 2:
+    entries = {
+        "yours": (Mine, tuned[Mine]),
+        "er, as it comes": ("er", SMALL),
+        "er, tuned": ("er", tuned["er"]),
+    }
+    scores = pd.DataFrame(index=pd.RangeIndex(5, name="seed"))
+    for entry, (method, settings) in entries.items():
+        runs = [
+            tfcl.run(method, data, seed, settings, **AS_RECORDED)
+            for seed in scores.index
+        ]
+        scores[entry] = [run.accuracy for run in runs]
+    print(scores.round(1))
+
+    for rival in ("er, as it comes", "er, tuned"):
+        low, high = paired_interval(scores["yours"].values, scores[rival].values)
         verdict = (
             "better" if low > 0 else "worse" if high < 0 else "not shown to differ"
         )
-        print(
-            f"against {entry}: {low:+.1f} to {high:+.1f} points, so yours is {verdict}"
-        )
+        print(f"against {rival}: {low:+.1f} to {high:+.1f}, so yours is {verdict}")
+elif len(tuned) < 2:
+    print("This cell waits for the tuning, at the start of Part 4. Run that first.")
 
 # %% [markdown]
-# From now on, `tfcl.compare({Mine: mine, "er": rival}, data, against="er")` will do those sums for you.
+# From now on, one line will make the same runs of the two tuned methods, and put an interval on their difference:
 #
-# **Question 4.** Write the one sentence that you could honestly publish. If the result disappoints, may you try another `weight`?
+# ```python
+# tfcl.compare(tuned, data, seeds=5, against="er", **AS_RECORDED)
+# ```
+#
+# **Question 3.** Write the one sentence that you could honestly publish. If the result disappoints, may you try another `weight`?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** It should give the interval against the *tuned* rival, and say that there were five seeds and one stream. A lead over
@@ -521,17 +530,21 @@ if passed(check_loss, check_interval):
 # > two are equal, only that five seeds cannot tell them apart. You may try more weights on validation frames, with as many new
 # > tries for the rival. But once test scores steer your search they are no longer a test, and you must say so.
 
-# %% tags=["answer"]
-# The claims that the answers make.
-assert 88 < blind[0] < 93 and blind[10] < 150 / classes
-assert blind[0] > online["rate 0"][0] + 15 and online["rate 0"][10] > blind[10] + 15
-assert online["rate 0"][10] > online["rate 1"][10]
-assert (scores.mean() > 400 / classes).all()  # every network has learnt
+# %% cellView="form" jupyter={"source_hidden": true} tags=["answer", "hide-cell"]
+# @title Checks of what the answers say
+with claim("the last label is right nine times in ten, and at chance if it comes late"):
+    assert 88 < blind[0] < 93 and blind[10] < 150 / classes
+with claim("a delay of ten frames turns the ranking over"):
+    assert blind[0] > online["rate 0"][0] + 15
+    assert online["rate 0"][10] > blind[10] + 15
+    assert online["rate 0"][10] > online["rate 1"][10]
+with claim("every network has learnt"):
+    assert (scores.mean() > 400 / classes).all()
 
 # %% [markdown]
 # ## Part 5. Discuss (10 minutes)
 #
-# **Question 5.** Every seed had the same frames in the same order. What does your interval leave out?
+# **Question 4.** Every seed had the same frames in the same order. What does your interval leave out?
 
 # %% [markdown] tags=["answer"]
 # > **Answer.** The luck of the stream itself: another garden, another route, other test visits. The interval covers only first
@@ -539,12 +552,25 @@ assert (scores.mean() > 400 / classes).all()  # every network has learnt
 # > in our runs, the idea helped on the outdoor objects, and did not on the digits.
 
 # %% [markdown]
-# **Question 6.** `tfcl.tune` held out frames at random, which Question 3 warned against. Does that spoil the comparison?
+# **Question 5.** `tfcl.tune` scored each setting with one seed, on a few held-out visits. Could it have picked the wrong
+# setting? Would that spoil the comparison?
 
 # %% [markdown] tags=["answer"]
-# > **Answer.** The test scores are still honest, and both methods were treated alike. But on real frames the validation scores
-# > are too high, and may favour settings that memorise. It would be better to tune on whole visits, held out from the past.
+# > **Answer.** It could, wherever two settings differ by less than the seeds in your table do. The test scores are still honest,
+# > and both methods were treated alike. But the interval is for the two settings that were picked, and leaves out the luck of
+# > picking them. More seeds in the tuning would make that luck smaller.
 
 # %% [markdown]
+# ## What to hand in
+#
+# Restart the kernel, run all the cells, and hand in this notebook as an `.ipynb` file. It is marked out of 20.
+#
+# | Marks | For |
+# |--:|---|
+# | 8 | The four exercises, with their checks passing |
+# | 4 | The three predictions, each with its reason and a line on what happened |
+# | 6 | The five questions, answered from your own figures |
+# | 2 | Care: settings chosen before the test was scored, and no claim that the spread between seeds could explain |
+#
 # **If you finish early.** Run `"lda"` on `data`, which has nothing to tune but its shrinkage. Does either network beat it? Or
 # give every run `stream_options={"label_noise": 0.2}`, and see whether a heavier weight on replay helps or harms.
