@@ -395,15 +395,16 @@ except OSError as error:
 learner = tfcl.learn(model, days / "tuesday")
 
 # %% [markdown]
-# The estimate comes from scoring each photograph with a model that has not learnt it. With ten
-# photographs it is very rough, but it is low enough to make us look for a mistake.
+# The model says what it has learnt, but not how accurate it is. Only photographs from another day can
+# tell us that, as we shall see.
 #
 # ### Correct it
 #
 # A table of paths and labels will do in place of a folder. The model knows each photograph by its
 # pixels, so it skips those that it has learnt, and takes a changed label as a correction. It subtracts
 # the frog's features from the ships' sums and adds them to the frogs', which leaves it just as if the
-# label had been right on Monday. Merging two classes adds their sums.
+# label had been right on Monday. Merging two classes adds their sums. These changes stand even if we
+# give the model Monday's folder again.
 
 # %%
 table = "path,label\nmonday/ship/7.png,frog\nmonday/ship/1.png,ship"
@@ -411,8 +412,8 @@ table = "path,label\nmonday/ship/7.png,frog\nmonday/ship/1.png,ship"
 learner = tfcl.learn(model, days / "corrections.csv")
 if "truck" in learner.classes:
     learner = tfcl.rename(model, "truck", "car")  # a class already, so they are merged
-known = tfcl.info(learner).set_index("class")
-known.round()
+known = tfcl.info(learner).set_index("class")[["images"]]
+known
 
 # %% [markdown]
 # ### Ask it
@@ -435,9 +436,7 @@ for ax, row in zip(axes, answers.itertuples(), strict=False):
     ax.set_axis_off()
 show(fig, alt="A frog, a ship, a horse and a dog, each under the model's answer.")
 if learner.method == "pretrained-lda":
-    with claim(
-        "the frog and the ship are named, and the horse and the dog are flagged"
-    ):
+    with claim("the frog and the ship are named, and the strangers are flagged"):
         assert known["images"].to_dict() == {"frog": 3, "ship": 3, "car": 4}
         assert list(answers["label"][:2]) == ["frog", "ship"]
         assert list(answers["unfamiliar"]) == [False, False, True, True]
@@ -504,22 +503,22 @@ display(Markdown(markdown(["In percent", "The LDA's own", "Calibrated"], cells, 
 others = [f"{name}, {share:.0f}%" for name, share in shop["others_flagged"].items()]
 display(
     Markdown(
-        f"The model's own estimate of its accuracy was {shop['estimated_accuracy']:.1f}%. It "
-        f"flagged {fitted['flagged']:.1f}% of these photographs as unfamiliar. Of other things it flagged: {'; '.join(others)}."
+        f"On its own training photographs, each held out in turn, the model scored "
+        f"{shop['estimated_accuracy']:.1f}%. It "
+        f"flagged {fitted['flagged']:.1f}% of the test photographs as unfamiliar. Of other things it flagged: {'; '.join(others)}."
     )
 )
-with claim("the LDA is overconfident, and the model's own estimate is far too high"):
+with claim("the LDA is overconfident, and held-out photographs promise too much"):
     assert shop["estimated_accuracy"] > fitted["accuracy"] + 10
-    assert (
-        raw["bins"]["images"][-1] > 0.9 * shop["scored"] and 70 < raw["accuracy"] < 80
-    )
+    assert raw["bins"]["images"][-1] > 0.9 * shop["scored"]
+    assert 70 < raw["accuracy"] < 80
 
 
 # %% [markdown]
 # The labels are the same, but a mistake no longer looks like a certainty. Yet most circles lie a little below
-# the line, and the model's own estimate is far too high. The likely cause is that a product's training photographs are
+# the line, and the held-out training photographs promise far too much. The likely cause is that a product's training photographs are
 # more like one another than like its test photographs, so a held-out one is easier than a really new one. Your folders may be like that
-# too: trust `tfcl.score` on another day's photographs above any estimate. The flag has a limit as well.
+# too, so `tfcl.learn` gives no estimate of its accuracy. Use `tfcl.score` on another day's photographs. The flag has a limit as well.
 # It finds photographs of other kinds of thing, but an unknown *product* looks much like the known ones.
 #
 # ## Before you believe it

@@ -3,7 +3,9 @@
 import ast
 import subprocess
 import sys
+from unittest.mock import Mock
 
+import matplotlib
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
@@ -161,3 +163,44 @@ check(for_both())
 def test_no_assert_can_stop_a_reader(path):
     code = [cell.source for cell in notebooks.written(path) if cell.cell_type == "code"]
     assert asserts_that_stop_a_reader("\n".join(code)) == []
+
+
+@pytest.fixture
+def template():
+    """Runs the one cell of chapter 23 that holds some text, after an edit if one is given."""
+    cells = notebooks.written(project.NOTEBOOKS / "23_your_experiment.py")
+    variables = {}
+
+    def run(text, edited=None):
+        (source,) = [c.source for c in cells if c.cell_type == "code" and text in c.source]
+        exec(source.replace(text, edited or text), variables)
+        return variables
+
+    with matplotlib.rc_context():  # the chapter sets the book's style
+        yield run
+
+
+def test_the_template_compares_the_readers_class_as_last_edited(template, tiny):
+    variables = template("use_style()")
+    package = Mock(Replay=variables["tfcl"].Replay)
+    variables.update(tfcl=package, data=tiny, OUT=None, to_text=Mock())
+    template("class Asymmetric(tfcl.Replay):")
+    template("tfcl.tune(")
+    template("class Asymmetric(tfcl.Replay):", "class Asymmetric(tfcl.Replay):\n    edited = True")
+    template("tfcl.compare(")
+    (mine,) = [method for method in package.compare.call_args.args[0] if isinstance(method, type)]
+    assert mine.edited
+
+
+def test_the_templates_images_survive_a_second_run_of_its_imports(template):
+    shapes = template("use_style()")["SHAPES"]
+    shapes.mkdir()
+    assert template("use_style()")["SHAPES"] == shapes and shapes.exists()
+
+
+@pytest.mark.parametrize(("folder", "size"), [("~/photos", 28), ("mnist-5k", None)])
+def test_the_template_resizes_any_folder_and_no_named_data_set(template, folder, size):
+    variables = template("use_style()")
+    variables["tfcl"] = package = Mock()
+    template("FOLDER = SHAPES", f"FOLDER = {folder!r}")
+    package.load.assert_called_once_with(folder, size=size)
