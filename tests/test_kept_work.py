@@ -104,7 +104,7 @@ def test_todays_names_are_taken_as_they_stand_after_a_swap(photos):
     CHANGES["swap"][0]()
     put("new", 0, [20])
     tfcl.predict("model.pt", ["photos", "new"], "labels.csv")
-    assert counts("labels.csv")["dog"] == 7 + 1
+    assert counts("labels.csv") == {"dog": 7, "cat": 5, "yak": 5}
 
 
 @pytest.mark.parametrize("size", [6, 60])
@@ -132,6 +132,19 @@ def test_forgetting_leaves_no_images_features(kind, size, tmp_path, monkeypatch)
     assert cosine < 0.999 and distance > 0.01 and not list(Path().glob("cache/*"))
 
 
+def test_forgetting_may_leave_only_classes_with_next_to_no_spread():
+    for name in ("red", "green", "blue"):
+        Path("day", name).mkdir(parents=True)
+        for level in range(200, 206):
+            Image.new("RGB", (8, 8), name).point(lambda v, n=level: v and n).save(
+                f"day/{name}/{level}.png"
+            )
+    put("day/cat", 0, range(6))
+    tfcl.learn("model.pt", "day", *LDAS["patches, fixed"]())
+    tfcl.forget("model.pt", "cat")
+    assert tfcl.predict("model.pt", "day/red")["label"].tolist() == ["red"] * 6
+
+
 def test_patch_lda_keeps_no_image_once_it_has_its_filters():
     put("monday/a", 0, range(4)), put("tuesday/b", 1, range(8))
     tfcl.learn("model.pt", "monday", *LDAS["patches, fixed"]())
@@ -141,7 +154,7 @@ def test_patch_lda_keeps_no_image_once_it_has_its_filters():
 
 def test_a_model_at_its_cap_refuses_to_overwrite_a_class_until_the_cap_is_raised():
     for day in range(3):
-        put(f"{day}/kind{day}", day, range(40), 0.1), put(f"exam/kind{day}", day, [50, 51], 0.1)
+        put(f"{day}/kind{day}", day, range(60), 0.1), put(f"exam/kind{day}", day, [98, 99], 0.1)
     settings = {"max_experts": 2, "buffer_size": 20, "expansion": "new-label", "memory": "fifo"}
     settings |= {"selector": "autoencoder", "selector_hidden": 0, "features": 8, "updates": 5}
     tfcl.learn("model.pt", "0", "sedem", settings | {"learning_rate": 0.01, "train_every": 1})
