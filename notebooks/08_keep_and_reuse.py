@@ -230,7 +230,7 @@ model, snapshots = KeepingAndReusing(**quick), {}
 untrained = deepcopy(model.experts[0].extractor)  # for a comparison below
 for x, y in stream:
     model.observe(x / 255, y)
-    if model.batches % 40 == 16:
+    if model.batches in range(16, len(stream), 40):
         mask = model.experts[-1].classifier.mask_logits.softmax(dim=0)
         snapshots[model.batches] = model.buffer_x, model.buffer_y, to_numpy(mask)
 print(f"{len(model.experts)} experts; expansions at batches {model.births}")
@@ -276,8 +276,7 @@ with claim("the mask stays close to equal weights"):
 # Nothing in (S4) asks for equal classes. And to an expert that has seen neither digit of a pair, which of the two scores higher is an accident of its weights. To see the effect, we offer each task's 800 images to a buffer of 200, judged by the experts that were frozen before the task began.
 
 # %%
-size, rarer = 200, {}
-offered = range(size, 801, 50)
+size, offered, rarer = 200, range(200, 801, 50), {}
 for task in range(1, 5):
     rows = stream.order[stream.tasks == task]
     x, y = images[rows], labels[rows]
@@ -301,8 +300,8 @@ fig.legend(loc="outside lower center", ncols=4)
 show(
     fig,
     alt="The rarer digit's share of the buffer, for four tasks. Keeping the newest "
-    "holds it near one half. Keeping the most novel lets it fall, in most tasks, "
-    "to about a quarter or less.",
+    "holds it near one half. Keeping the most novel lets it fall, by an amount "
+    "that differs from task to task.",
 )
 by_novelty, by_age = np.mean([share[:, -1] for share in rarer.values()], axis=0)
 display(
@@ -323,7 +322,8 @@ with claim("selecting by novelty skews the buffer more than keeping the newest")
 # Is the mask broken, or is there nothing to choose between? We start with a case with a known answer. We give a new expert three frozen ones to borrow from. One supplies real features, and two supply noise. Its own features are blank, so it has to borrow.
 
 # %%
-x, y = images[stream.order[-200:]], labels[stream.order[-200:]]  # 8s and 9s
+rows = stream.order[-200:]  # 8s and 9s
+x, y = images[rows], labels[rows]
 real = model.experts[0].extractor(x).detach()  # N×D
 torch.manual_seed(0)
 pupil = Classifier(model.config, k=3)

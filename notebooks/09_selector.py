@@ -282,7 +282,7 @@ fig.suptitle("Mean ELBO: the darkest cell in a row wins", size=11)
 show(
     fig,
     alt="Four grids of the ELBO, tasks by experts. With normalised, slow features the "
-    "diagonal is dark. It is uneven with fast features. With raw ones, whole columns are dark.",
+    "diagonal is dark. It stands out less with fast ones. With raw ones, whole columns are dark.",
 )
 display(Markdown("\n".join(lines)))
 with claim("the ELBO routes better than confidence"):
@@ -297,7 +297,7 @@ with claim("all four classify well, but normalised, slow features route best"):
 #
 # - **Raw and slow.** The features are short, so every reconstruction error is tiny beside the decoder's fixed variance. The VAEs have little reason to learn any detail, and their ELBOs barely differ.
 # - **Raw and fast.** Each extractor grows to a scale of its own. The ELBOs now say as much about the expert as about the image.
-# - **Normalised and fast.** The lengths match, but the diagonal is uneven. A likely reason is that training squeezes the features towards the one distinction that the classifier needs, which makes some experts' features much easier to rebuild, even for strangers.
+# - **Normalised and fast.** The lengths match, but the diagonal wins by less. A likely reason is that training squeezes the features towards the one distinction that the classifier needs, which makes them easier to rebuild, even for unfamiliar digits.
 # - **Normalised and slow.** The features stay close to a random projection of the image. Every VAE faces a problem of much the same difficulty, and the bounds can be compared.
 #
 # This is one seed on one small problem, but it shows a real tension. The selector wants features that describe the image, and the classifier wants features that discard most of it.
@@ -479,7 +479,7 @@ with claim("the model grows in every task, and gets most test images right"):
     assert accuracy > 0.8
 
 # %% [markdown]
-# A bar of one colour is an expert that wins only its own task. The other slices are images sent to an expert that may never have seen their class. [Chapter 11](11_who_answers.ipynb) counts what they cost.
+# The upper figure shows when the model grew, and the lower one where it routes the test images. A bar of one colour is an expert that wins only its own task. The other slices are images sent to an expert that may never have seen their class. [Chapter 11](11_who_answers.ipynb) counts what they cost.
 #
 # This panel trains a narrower `SEDEM` from the cells above. Edit a class, run its cell, and press *Retrain*.
 
@@ -492,7 +492,7 @@ retrain_panel(lambda **changes: SEDEM((1, 28, 28), 10, features=192, **changes),
 # %% [markdown]
 # ## Using another extractor
 #
-# An extractor can be any module that turns images into $D$ normalised features. To use another, override `new_extractor`. We try a convolutional one on the first task; put its name in the panel to train it on the whole stream.
+# An extractor can be any module that turns images into $D$ normalised features. To use another, override `new_extractor`. We try a convolutional one on the first task. To train it on the whole stream, run its cell and write its name in the panel's.
 
 # %%
 class ConvolutionalSEDEM(SEDEM):
@@ -512,8 +512,8 @@ other = ConvolutionalSEDEM((1, 28, 28), 10, features=128)
 for batch in range(stream.boundaries[0]):
     x, y = stream[batch]
     other.observe(x / 255, y)
-correct = other.predict(images[tasks == 0]) == labels[tasks == 0]
-print(f"{correct.float().mean():.1%} of the 0s and 1s right")
+correct = other.predict(x_test[y_test < 2]) == y_test[y_test < 2]
+print(f"{correct.float().mean():.1%} of the test set's 0s and 1s right")
 
 # %% [markdown]
 # Here are the classes and functions of the three chapters as one file, without your edits. It needs only PyTorch.
@@ -614,7 +614,7 @@ with claim("SEDEM as printed is behind replay, and the repair gains five points"
 # %% [markdown]
 # ## Exercises
 #
-# **Exercise 1.** Write the divergence of (S6) without `torch.distributions`. For one number of the code, with mean $\mu$ and variance $\sigma^2$ under $q$, it is $\tfrac{1}{2}(\mu^2 + \sigma^2 - 1 - \log \sigma^2)$. The numbers of a code are independent. Return one divergence for each image.
+# **Exercise 1.** Write the divergence of (S6), without `torch.distributions` and without looking back at `VAE`. For one number of the code, with mean $\mu$ and variance $\sigma^2$ under $q$, it is $\tfrac{1}{2}(\mu^2 + \sigma^2 - 1 - \log \sigma^2)$. The numbers of a code are independent. Return one divergence for each image.
 #
 # <details><summary>Hint</summary>
 #
