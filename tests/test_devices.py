@@ -9,14 +9,16 @@ import torch
 from torch import nn
 
 import tfcl_lite as tfcl
-from tests import killable
+from tests import killable, plain_models
 from tests.samples.make import IMAGES, SMALL
 from tests.tiny import SOLVING, feed, same, small_learner, small_settings, state_of, tiny_data
 from tfcl_lite.methods.growing import Growing
 from tfcl_lite.parts import ExpansionRule, Memory, Selector
+from tfcl_lite.plain.on_features import FeatureSEDEM, FeatureTFDSViT
 
 pytestmark = pytest.mark.filterwarnings("ignore:Growth stopped")
 PHOTOS = tiny_data(shape=(3, 16, 16), classes=4, each=20)
+PHOTO_STREAM = tfcl.split_stream(PHOTOS)
 NO_ROUNDING = {"enabled": True, "deterministic": True, "allow_tf32": False}
 
 
@@ -172,37 +174,67 @@ def test_a_killed_run_carries_on(real_card, tmp_path):
     assert ours.accuracy == theirs.accuracy
 
 
-@pytest.mark.parametrize(
+ROUNDS = {"updates": 20, "buffer_size": 20, "minibatch": 16}
+WITH_AUTOENCODERS = ROUNDS | {"selector_updates": 21}
+AS_PRINTED = WITH_AUTOENCODERS | {"budget": "plain"}
+graph_cases = pytest.mark.parametrize(
     ("method", "settings"),
     [
-        ("tfdsvit", {}),
-        ("tfdsvit", {"augment": True, "selector": "pixel-vae"}),
-        ("tfdsvit", {"budget": "plain", "stem": True, "patch": 2, "precision": "bfloat16"}),
-        ("sedem", {"budget": "plain"}),
-        ("sedem", {"final_updates": 80, "final_selector_updates": 80}),
-        ("tfdsvit", {"memory": "interference", "selector": "feature-vae"}),
-        ("sedem-plus", {}),
+        ("tfdsvit", WITH_AUTOENCODERS),
+        ("tfdsvit", AS_PRINTED | {"augment": True, "selector": "pixel-vae"}),
+        ("tfdsvit", AS_PRINTED | {"stem": True, "patch": 2, "precision": "bfloat16"}),
+        ("sedem", AS_PRINTED),
+        ("sedem", WITH_AUTOENCODERS | {"final_updates": 80, "final_selector_updates": 80}),
+        ("tfdsvit", AS_PRINTED | {"memory": "interference", "selector": "feature-vae"}),
+        ("sedem-plus", ROUNDS | {"expansion": "periodic", "period": 20}),
     ],
 )
+
+
+def in_long_rounds(method, settings, device):
+    """A learner that has frozen experts, and has trained in rounds long enough for a graph."""
+    learner = small_learner(method, PHOTOS, 0, device, **settings)
+    with torch.backends.cudnn.flags(**NO_ROUNDING):
+        while len(learner.experts) < 3:
+            learner.observe(*PHOTO_STREAM[learner.batches])
+        learner.observe(*PHOTO_STREAM[learner.batches])  # which borrows from the frozen ones
+    return learner
+
+
+def without_graphs(method, settings, device, monkeypatch):
+    """That learner, and the number of its steps that a graph would have played back."""
+    repeat, graph_from, steps = Growing.repeat, Growing.graph_from, []
+
+    def counted(learner, step, times):
+        before = learner.updates
+        repeat(learner, step, times)
+        if times >= graph_from and learner.updates > before:
+            steps.append(times - 2)  # Python takes the first step, and the one that is rehearsed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Growing, "graph_from", math.inf)
+        patch.setattr(Growing, "repeat", counted)
+        learner = in_long_rounds(method, settings, device)
+    assert sum(steps) > 0.5 * learner.updates
+    assert copy.deepcopy(learner).updates == learner.updates
+    return learner, sum(steps)
+
+
+@graph_cases
+def test_each_case_for_a_graph_trains_in_long_rounds(method, settings, monkeypatch):
+    """The half of the next test that needs no card, so that its cases cannot drift."""
+    learner, _ = without_graphs(method, settings, "cpu", monkeypatch)
+    assert all(weight.isfinite().all() for weight in learner.parameters())
+
+
+@graph_cases
 def test_a_graph_learns_exactly_what_python_does(method, settings, nvidia, monkeypatch):
     replay, replays = torch.cuda.CUDAGraph.replay, []
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
-    settings = {
-        "updates": 20,
-        "selector_updates": 21,
-        "buffer_size": 20,
-        "minibatch": 16,
-    } | settings
-
-    def trained():
-        with torch.backends.cudnn.flags(**NO_ROUNDING):
-            return feed(small_learner(method, PHOTOS, 0, nvidia, **settings), stream)
-
-    stream = tfcl.split_stream(PHOTOS)
-    graphed, count = trained(), len(replays)
-    monkeypatch.setattr(Growing, "graph_from", math.inf)
-    eager = trained()
-    assert len(replays) == count > 0.8 * eager.updates
+    eager, steps = without_graphs(method, settings, nvidia, monkeypatch)
+    assert not replays
+    graphed = in_long_rounds(method, settings, nvidia)
+    assert len(replays) == steps
     assert same(graphed.state_dict(), eager.state_dict())
     assert copy.deepcopy(graphed).updates == eager.updates
 
@@ -213,3 +245,32 @@ def test_a_diverging_autoencoder_is_noticed_though_losses_are_seldom_read(card, 
     learner.selector.optimiser.param_groups[0]["lr"] = 1e12
     with pytest.raises(ValueError, match="diverged"):
         feed(learner, tfcl.split_stream(tiny), 1, 4)
+
+
+def check_on_card(model, x, y, card):
+    assert all(tensor.device == card for tensor in model.state_dict().values())
+    labels = model.predict(x)
+    assert labels.is_cpu and (labels == y).float().mean() > 0.4  # the last task is a third
+    model.observe(x.to(card), y.to(card))  # a batch may be there already
+    assert model.predict(x.to(card)).device == card
+
+
+@pytest.mark.parametrize("name", plain_models.SMALL)
+def test_a_plain_file_learns_on_the_card(name, card):
+    data = tiny_data(each=60)
+    model = plain_models.trained(name, data, buffer_size=60, device=card)
+    assert name == "replay" or len(model.births) >= 4
+    check_on_card(model, data.x_test / 255, data.y_test, card)
+
+
+@pytest.mark.parametrize(
+    ("kind", "eager"), [(FeatureTFDSViT, {"gamma": 0.0}), (FeatureSEDEM, {"beta": 1.0})]
+)
+def test_a_plain_model_on_features_learns_on_the_card(kind, eager, card):
+    data = tiny_data(each=60)
+    torch.manual_seed(0)
+    model = kind((16, 2, 2), 6, buffer_size=50, code=4, device=card, **eager)
+    for x, y in tfcl.split_stream(data):
+        model.observe(x.float().view(-1, 16, 2, 2), y)
+    assert len(model.births) >= 4
+    check_on_card(model, data.x_test.float().view(-1, 16, 2, 2), data.y_test, card)

@@ -1,10 +1,13 @@
 """The report keeps what it has finished, owns up to what it has not, and reaches the speed page."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
 
+import tfcl_lite as tfcl
+from tfcl_lite.methods.registry import resolve_settings
 from tools import gpu_report, pages, project
 
 CPU = torch.device("cpu")
@@ -44,8 +47,43 @@ def test_it_stops_when_its_time_is_up(path, monkeypatch):
 
 
 def test_a_method_that_breaks_or_disagrees_is_a_fault(tiny, monkeypatch):
-    row = gpu_report.beside_the_cpu("finetune", tiny, CPU)
+    row = gpu_report.method_row("finetune", {}, tiny, CPU)
     assert row == {"method": "finetune", "card": row["cpu"], "cpu": row["cpu"]}
-    assert "no GPU" in gpu_report.beside_the_cpu("finetune", tiny, "cuda:99")["fault"]
+    assert "no GPU" in gpu_report.method_row("finetune", {}, tiny, "cuda:99")["fault"]
     monkeypatch.setattr(gpu_report, "WIDEST_GAP", -1)
-    assert "disagree" in gpu_report.beside_the_cpu("finetune", tiny, CPU)["fault"]
+    assert "disagree" in gpu_report.method_row("finetune", {}, tiny, CPU)["fault"]
+
+
+def test_a_low_accuracy_is_a_fault_though_the_cpu_agrees():
+    assert "fault" not in gpu_report.checked("ours", lambda device: 50.0, CPU, floor=50)
+    assert "below 50%" in gpu_report.checked("ours", lambda device: 49.0, CPU, floor=50)["fault"]
+
+
+def test_it_runs_everything_and_downloads_no_backbone(monkeypatch):
+    """The runs are only listed here, each with the backbone that it would load."""
+    backbones = {}
+
+    def listed(method, settings, data, device):
+        backbones[method] = getattr(resolve_settings(method, data.spec, settings), "backbone", "")
+        return 100.0
+
+    monkeypatch.setattr(gpu_report, "engine_accuracy", listed)
+    monkeypatch.setattr(gpu_report, "plain_accuracy", lambda *arguments: 100.0)
+    monkeypatch.setattr(gpu_report, "cpu_count", lambda: 1)
+    names = [row["method"] for row in gpu_report.method_runs(CPU)]
+    models = ["Replay", "TFDSViT", "SEDEM", "FeatureTFDSViT", "FeatureSEDEM"]
+    plain = [f"plain {name}" for name in models]
+    assert names == ["tfdsvit budget=authors", *plain, *tfcl.methods()]
+    assert backbones["pretrained-lda"]
+    assert all(Path(name, "config.json").exists() for name in backbones.values() if name)
+
+
+@pytest.mark.parametrize("kind", [gpu_report.Replay, *gpu_report.ON_FEATURES])
+def test_a_plain_model_passes_its_floor_with_room_to_spare(kind, digits):
+    accuracy = gpu_report.plain_accuracy(kind, gpu_report.first_half(digits), CPU)
+    assert accuracy > gpu_report.PLAIN_FLOOR + 5
+
+
+def test_the_short_run_at_the_authors_budget_learns(digits):
+    row = gpu_report.authors_row(digits, CPU)
+    assert "fault" not in row and row["card"] >= gpu_report.AUTHORS_FLOOR
