@@ -155,7 +155,8 @@ def resolve_settings(method: Method, spec: Spec, chosen: Mapping[str, Any] | Non
         if not hasattr(settings, name):
             needs = values.what_it_needs(kind, name, vars(settings))
             raise ValueError(f"{name} would have no effect in this {method}. It needs {needs}.")
-    if "scaled_gamma" in chosen and "gamma" not in chosen and hasattr(settings, "gamma"):
+    reads_gamma = getattr(settings, "expansion", "") == "energy"
+    if reads_gamma and "scaled_gamma" in chosen and "gamma" not in chosen:
         check_unit_of_gamma(settings, defaults.get("scaled_gamma", known["scaled_gamma"].default))
     return settings
 

@@ -80,7 +80,7 @@ class Memory(Part):
 
     def change_units(self, scale: Tensor, shift: Tensor) -> None:
         """As in `Learner.change_units`."""
-        if "x" in self.columns:
+        if "x" in self.columns and self["x"].shape[1:] == scale.shape:  # not a reader's features
             self["x"].mul_(scale).add_(shift)
 
     def clear(self) -> None:
