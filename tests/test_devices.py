@@ -264,7 +264,8 @@ def test_a_plain_file_learns_on_the_card(name, card):
 
 
 @pytest.mark.parametrize(
-    ("kind", "eager"), [(FeatureTFDSViT, {"gamma": 0.0}), (FeatureSEDEM, {"beta": 1.0})]
+    ("kind", "eager"),
+    [(FeatureTFDSViT, {"gamma": 0.0}), (FeatureSEDEM, {"beta": 1.0, "check_every": 1})],
 )
 def test_a_plain_model_on_features_learns_on_the_card(kind, eager, card):
     data = tiny_data(each=60)
