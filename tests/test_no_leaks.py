@@ -162,3 +162,8 @@ def test_a_path_is_loaded_at_the_backbones_side_and_a_dataset_is_left_alone(tmp_
     for home in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(home, str(tmp_path))
     assert tfcl.load("~/photos").fingerprint == data.fingerprint
+
+
+@pytest.mark.parametrize("method", ["lda", "er"])
+def test_the_units_follow_a_learner_to_another_device(method, card):
+    tfcl.check(method, points(), {"width": 8} if method == "er" else {}, card)
