@@ -107,7 +107,7 @@ class _Trial:
     def start(self) -> list[Any]:
         """The state of a new learner, and its answers after one batch if it can give any yet."""
         learner = self.new()
-        found = [copy.deepcopy(learner.state_dict())]
+        found: list[Any] = [copy.deepcopy(learner.state_dict())]
         with suppress(Exception):  # other checks report that
             found.append(feed(learner, self.stream, stop=1).predict(self.x))
         return found
@@ -199,7 +199,7 @@ class _Trial:
 
 def _defaults_hold_tensors(learner: Learner) -> bool:
     """Whether a list or a dict that is a default argument has been filled, perhaps long ago."""
-    held = []
+    held: list[Tensor] = []
     for _, function in inspect.getmembers(type(learner), inspect.isfunction):
         for argument in inspect.signature(function).parameters.values():
             if isinstance(argument.default, list | dict):

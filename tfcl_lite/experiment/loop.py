@@ -128,7 +128,8 @@ def data_for_all(
             stacklevel=4,
         )
         return data
-    return load(plain(source), **options | {"size": side})
+    options["size"] = side
+    return load(plain(source), **options)
 
 
 class Experiment:
