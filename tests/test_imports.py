@@ -49,6 +49,9 @@ def test_the_chapters_import_only_public_names():
             assert hasattr(importlib.import_module(module), name), f"{module} has no {name}"
             public.add(f"{module}.{name}")
         public.add(module)
+    for path in (project.ROOT / "tfcl_lite" / "plain").glob("*.py"):
+        defined = (node for node in ast.parse(path.read_text("utf-8")).body if hasattr(node, "name"))
+        public |= {f"tfcl_lite.plain.{path.stem}.{node.name}" for node in defined}
     used = {
         f"{node.module}.{alias.name}"
         for path in project.NOTEBOOKS.rglob("[!.]*.py")

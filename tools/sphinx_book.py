@@ -137,6 +137,10 @@ def adjust_page(app: Sphinx, name: str, template: str, context: dict[str, Any], 
         for script in context["script_files"]
         if "thebe" not in f"{script.filename} {script.attributes.get('body')}".lower()
     ]
+    if name.startswith("notebooks/"):
+        steps = context["pathto"]("book/reference/publishing") + "#colab"
+        link = f'<div class="run-it"><a href="{steps}">How to run this notebook in Colab</a></div>'
+        context["body"] = link + context["body"]
     for group in context.get("header_buttons", []):
         for button in group.get("buttons", [group]):
             if "colab.research" in button.get("url", "") and "labs/lab" not in name:

@@ -6,13 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from tfcl_lite.parts.banded import full_precision
-from tfcl_lite.parts.feature_cache import FeatureCache
+from tfcl_lite.parts.feature_cache import FeatureCache, cache_folder
 from tfcl_lite.parts.part import Part
 
 RECIPE = 1  # raise this when `Backbone.compute` changes, so that no cache is taken for its work
@@ -70,11 +69,8 @@ class Backbone(Part):
         self._cache = self._cache_for(device.type)
 
     def _cache_for(self, device: str) -> FeatureCache:
-        # Not with the data sets, which may lie on a mount that uploads the file at every change.
-        local = platformdirs.user_cache_path("tfcl_lite") / "features"
-        folder = Path(os.environ.get("TFCL_FEATURES") or local).expanduser()
         key = hashlib.sha256(repr((*self._recipe, device)).encode()).hexdigest()[:16]
-        return FeatureCache(folder / f"{key}.sqlite", self._dtype)
+        return FeatureCache(cache_folder() / f"{key}.sqlite", self._dtype)
 
     def clear_cache(self) -> None:
         """Delete every feature that this network has left on disk, on whichever kind of device."""

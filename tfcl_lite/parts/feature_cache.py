@@ -1,6 +1,7 @@
 """Features that were computed once, kept on disk under a hash of the image."""
 
 import hashlib
+import os
 import sqlite3
 import warnings
 import zlib
@@ -9,8 +10,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 AT_ONCE = 32  # images that are computed and then written together: all that a kill can lose
 
@@ -69,3 +72,29 @@ class FeatureCache:
                     self.failed, advice = set(), "It starts again, empty."
             warnings.warn(f"The feature cache {self.path} failed ({error}). {advice}", stacklevel=2)
             return []
+
+
+def cache_folder() -> Path:
+    """Not the data sets' folder, which may lie on a mount that uploads at every change."""
+    local = platformdirs.user_cache_path("tfcl_lite") / "features"
+    return Path(os.environ.get("TFCL_FEATURES") or local).expanduser()
+
+
+def cached_features(compute: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    """`compute(images)` for uint8 images, rounded to bfloat16 and returned as floats on the CPU.
+
+    The file on disk is named after what `compute` makes of a fixed image, so an edit to the
+    function, or another network, starts a new one.
+    """
+    noise = torch.Generator().manual_seed(0)
+    probe = torch.randint(256, (1, *images.shape[1:]), generator=noise, dtype=torch.uint8)
+    answer = compute(probe).float().cpu()
+    key = hashlib.sha256(answer.numpy().tobytes()).hexdigest()[:16]
+    cache = FeatureCache(cache_folder() / f"{key}.sqlite", torch.bfloat16)
+
+    def compute_rows(some: Tensor) -> Tensor:
+        return compute(some).flatten(1).bfloat16()
+
+    parts = tqdm(images.split(AT_ONCE), desc="features", leave=False)
+    rows = torch.cat([cache(compute_rows, part) for part in parts])
+    return rows.float().view(len(images), *answer.shape[1:])

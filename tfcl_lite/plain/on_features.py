@@ -4,8 +4,8 @@ They have the calls of the classes that they extend. Features are floats, N×C×
 map of H×W tokens of C numbers each. An embedding has H = W = 1.
 """
 
+import copy
 import math
-from collections import deque
 from dataclasses import replace
 from typing import Any
 
@@ -80,13 +80,13 @@ class FeatureTFDSViT(TFDSViT):
         sizes = {"patch": 1, "embedding": 16, "blocks": 4, "hidden": 64, "code": 32}
         defaults = sizes | {"gamma": 1.15, "learning_rate": 2e-3}
         super().__init__(shape, classes, **(defaults | changes))
-        self.window = min(50, math.ceil(self.config.buffer_size / 4))  # images
-        self.newest: deque = deque(maxlen=self.window)  # their mean tokens
+        self.window = min(100, math.ceil(self.config.buffer_size / 4))  # images
+        self.newest = torch.empty(0, shape[0], 1, 1, device=self.config.device)
         self.usual_energies: list[float] = []  # one for each frozen autoencoder
 
     def observe(self, x: Tensor, y: Tensor) -> None:
         x = normalise(x.to(self.config.device))
-        self.newest.extend(mean_token(x))
+        self.newest = torch.cat([self.newest, mean_token(x)])[-self.window :]
         super().observe(x, y)
 
     def fit(self, submodel: nn.Module, autoencoder: nn.Module) -> None:
@@ -97,9 +97,8 @@ class FeatureTFDSViT(TFDSViT):
 
     def signal(self, x: Tensor) -> float:
         # Change 3: Eq. 12 reads the newest images, in units of the usual energy.
-        newest = torch.stack(list(self.newest))
         frozen = zip(self.autoencoders, self.usual_energies, strict=False)
-        ratios = [each(newest).mean().item() / usual for each, usual in frozen]
+        ratios = [each(self.newest).mean().item() / usual for each, usual in frozen]
         return min(ratios, default=math.inf)
 
     def freeze(self, autoencoder: LinearAutoencoder) -> None:
@@ -127,9 +126,10 @@ class FeatureTFDSViT(TFDSViT):
         self.buffer.clear()
 
     def predict(self, x: Tensor) -> Tensor:
-        if self.buffer:  # the newest autoencoder is solved whenever it is needed
-            self.autoencoders[-1].solve(self.stored_tokens())
-        return super().predict(normalise(x))
+        model = copy.deepcopy(self)  # so that predicting changes nothing
+        if self.buffer:
+            model.autoencoders[-1].solve(self.stored_tokens())
+        return TFDSViT.predict(model, normalise(x))
 
 
 class FeatureSEDEM(SEDEM):
@@ -179,10 +179,11 @@ class FeatureSEDEM(SEDEM):
     @torch.no_grad()
     def predict(self, x: Tensor) -> Tensor:
         self.eval()
+        autoencoders = copy.deepcopy([expert.autoencoder for expert in self.experts])
         if len(self.buffer_x):
-            self.experts[-1].autoencoder.solve(self.buffer_x)
+            autoencoders[-1].solve(self.buffer_x)
         tokens = mean_token(normalise(x.to(self.config.device)))
-        energies = torch.stack([expert.autoencoder(tokens) for expert in self.experts])
+        energies = torch.stack([autoencoder(tokens) for autoencoder in autoencoders])
         chosen = energies.argmin(dim=0)  # an expert for each image, Eq. 7
         labels = torch.stack(self.logits(tokens)).argmax(dim=2)  # experts×N
         return labels.gather(0, chosen[None])[0].to(x.device)

@@ -23,7 +23,7 @@ from tools.sphinx_book import FOR_TEACHERS, TEACHERS_FOLDERS
 
 HERE = Path(__file__).parent
 FRONT = "book/index.html"
-FOLDED_CODE = ".tag_hide-input > details, .tag_hide-cell:not(.solution), .tag_panel"
+FOLDED_CODE = ".tag_hide-input > details, .tag_hide-cell:not(.solution), .tag_panel, .run-it"
 
 
 @dataclass
