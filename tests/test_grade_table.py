@@ -115,6 +115,13 @@ def test_a_table_that_excel_put_into_one_column_is_spread_out_again(path, quotes
     assert found == [("Ana", "2", "7,5"), ("Ben", "2", "")]
 
 
+def test_a_row_and_a_column_are_found_however_they_are_spelt(path):
+    save(path, [["File", "Lab1 a"], ["Zoe\u0308/lab1", "0.5"]])
+    enter(path, "Zoë/lab1")
+    header, zoe = cells(path)
+    assert zoe[header.index("total")] == "0.5"
+
+
 def test_a_table_of_an_earlier_release_keeps_its_marks(path):
     path.write_text('"file","passed","lab1_a","lab1_b",essay\n"Ana/lab1",2,1,1,good\n')
     (note,) = enter(path, "Ana/lab1", a=1)

@@ -82,7 +82,7 @@ def read_lab(source: Path) -> Lab:
 
 def evidence(code: list[str], labs: list[Lab]) -> dict[Lab, int]:
     """How many of each lab's own checks and functions the code names, if it names any."""
-    used = set(re.findall(r"check_\w+|(?<=def )\w+", "\n".join(code)))
+    used = set(re.findall(r"check_\w+|(?<=^def )\w+", "\n".join(code), re.MULTILINE))
     counts = {}
     for lab in labs:
         own = lab.names.difference(*(other.names for other in labs if other != lab))

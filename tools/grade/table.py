@@ -11,6 +11,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from tfcl_lite.files import replacing
 from tools.grade.running import Marks
@@ -30,7 +31,7 @@ def one_line(text: str) -> str:
 
 def as_text(text: str) -> str:
     """A student's text, in a form that a spreadsheet will show and not compute."""
-    text = text.encode(errors="backslashreplace").decode()
+    text = normalize("NFC", text.encode(errors="backslashreplace").decode())
     return f"'{text}" if LIKE_A_NUMBER.fullmatch(text) else FORMULA.sub(r"\1'", text)
 
 
@@ -51,7 +52,7 @@ def split(text: str, delimiter: str, strict: bool = False) -> list[list[str]]:
 
 
 def headings(row: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in row]
+    return [cell.strip().lower().replace(" ", "_") for cell in row]
 
 
 @dataclass
@@ -109,8 +110,8 @@ class Table:
         """A file's row, which is added at the bottom if the table lacks it."""
         place, name = self.column("file"), as_text(file)
         for row in self.rows[self.top + 1 :]:
-            # Editing a cell in a spreadsheet drops its leading apostrophe.
-            if name in (row[place], row[place].strip(), f"'{row[place]}"):
+            cell = normalize("NFC", row[place])
+            if name in (cell, cell.strip(), f"'{cell}"):  # editing a cell drops its apostrophe
                 row[place] = name
                 return row
         self.rows.append([name if n == place else "" for n in range(len(self.rows[self.top]))])
