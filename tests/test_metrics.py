@@ -164,6 +164,12 @@ def test_thinning_a_signal_keeps_its_spikes_and_births():
     assert {17, 1234, 4321} <= set(kept) and len(kept) <= 401
 
 
+def test_a_thinned_noisy_signal_is_still_one_band():
+    values = torch.randn(5000, generator=torch.Generator().manual_seed(0))
+    kept = values[metrics.thin(list(range(5000)), values.tolist(), keep=[])]
+    assert (kept.abs() < 1).float().mean() > 0.45  # 68% of all the values are
+
+
 class OnlyTheNewest(tfcl.Learner):
     """It reads the label from a pixel, and knows only the last batch's classes."""
 

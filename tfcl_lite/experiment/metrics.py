@@ -151,11 +151,15 @@ def detections(
 
 
 def thin(steps: list[int], values: list[float], keep: list[int], most: int = 400) -> list[int]:
-    """Positions that draw a long signal in few points: each stretch's extremes, and `keep`."""
+    """Positions that draw a long signal in about `most` points, beside the steps in `keep`.
+
+    Most are evenly spaced, which shows the usual values. Each stretch's extremes add the spikes.
+    """
     if len(steps) <= most:
         return list(range(len(steps)))
-    width = -(-2 * len(steps) // most)
     kept = {position for position, step in enumerate(steps) if step in keep}
+    kept |= set(range(0, len(steps), math.ceil(len(steps) / (0.8 * most))))
+    width = math.ceil(len(steps) / (0.1 * most))
     for start in range(0, len(steps), width):
         stretch = range(start, min(start + width, len(steps)))
         kept |= {min(stretch, key=values.__getitem__), max(stretch, key=values.__getitem__)}

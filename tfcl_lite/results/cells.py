@@ -11,6 +11,8 @@ from typing import Any, Self
 from tfcl_lite.data import Dataset, load
 from tfcl_lite.experiment import sweeps
 from tfcl_lite.experiment.records import Record, command_line
+from tfcl_lite.methods.registry import Method
+from tfcl_lite.results.controls import CONTROLS, FILE
 
 SHIPPED = Path(__file__).parent
 
@@ -22,7 +24,7 @@ class Cell:
     Its records lie in `folder`. By default they are those that ship with the package.
     """
 
-    method: str
+    method: str  # one of `tfcl.methods()`, or of `CONTROLS`
     data: str
     settings: dict[str, Any] = field(default_factory=dict)
     stream: str = "split"
@@ -30,6 +32,11 @@ class Cell:
     seeds: int = 3
     folder: str | os.PathLike[str] = SHIPPED
     name: str = field(default="", compare=False)  # of its row, if its study gives it one
+
+    @property
+    def learner(self) -> Method:
+        """The method, as `tfcl.run` takes it."""
+        return CONTROLS.get(self.method, self.method)
 
     def with_settings(self, **settings: Any) -> Self:
         return replace(self, settings=self.settings | settings)
@@ -48,14 +55,15 @@ class Cell:
     def command(self, seed: int = 0) -> str:
         """The command line that runs one seed."""
         chosen = self.settings, self.stream, self.stream_options
-        return command_line(self.method, [self.data], seed, *chosen)
+        method = f"{FILE}:{self.method}" if self.method in CONTROLS else self.method
+        return command_line(method, [self.data], seed, *chosen)
 
     def _plan(self, data: Dataset, seed: int, resumable: bool) -> sweeps.Run:
         # Evaluations can cost as much as learning does, so long streams get few.
         count = 20 if self.data == "mnist-5k" else 5 if self.method.startswith("patch") else 10
         how = {"stream": self.stream, "stream_options": self.stream_options}
         every = len(data.y_train) // 10 // count
-        (run,) = sweeps.plan(self.method, data, [seed], self.settings, eval_every=every, **how)
+        (run,) = sweeps.plan(self.learner, data, [seed], self.settings, eval_every=every, **how)
         path = self.path(seed).absolute()
         if resumable:
             run.arguments.update(checkpoint=path.with_suffix(".running"), progress=True)

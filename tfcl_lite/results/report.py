@@ -7,6 +7,7 @@ from tfcl_lite.experiment import tables
 from tfcl_lite.experiment.provenance import keep_apart
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.results.cells import Cell
+from tfcl_lite.results.controls import CONTROLS
 
 COSTS = ("parameters", "state_bytes", "updates", "cpu_seconds")
 
@@ -60,7 +61,8 @@ def commands(cells: Mapping[str, Cell]) -> str:
         seeds = ", ".join(str(record.seed) for record in records)
         label = " ".join(name.replace("*", "").replace("`", "").split())
         lines.append(f"# {label} ({f'recorded with --seed {seeds}' if records else 'not run'})")
-        lines.append(records[0].command if records else cell.command())
+        as_recorded = records and cell.method not in CONTROLS  # a record holds no class's file
+        lines.append(records[0].command if as_recorded else cell.command())
     opening = "<details><summary>The command for each row</summary>"
     return "\n".join([opening, "", "```bash", *lines, "```", "", "</details>"])
 
