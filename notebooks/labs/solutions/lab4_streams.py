@@ -549,7 +549,8 @@ with claim("every network has learnt"):
 # %% [markdown] tags=["answer"]
 # > **Answer.** The luck of the stream itself: another garden, another route, other test visits. The interval covers only first
 # > weights and buffer draws. More seeds would narrow it without making the claim any more general. That takes more streams:
-# > in our runs, the idea helped on the outdoor objects, and did not on the digits.
+# > in our runs, the idea led the tuned rival by several points on the outdoor objects, and hardly at all on the digits.
+# > Both intervals included zero.
 
 # %% [markdown]
 # **Question 5.** `tfcl.tune` scored each setting with one seed, on a few held-out visits. Could it have picked the wrong
