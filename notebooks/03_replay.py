@@ -441,7 +441,8 @@ with claim("a fair buffer of 200 beats a fair one of 10, and the newest 450"):
 # Policy comes first: no capacity here rescues a buffer that holds only 8s and 9s. For the other two
 # policies, capacity matters most when it is small. With ten slots the network sees the same few
 # images hundreds of times, and can learn those images without learning their digits. These are single
-# runs, and replay's score varies widely with the seed, so they cannot rank those two.
+# runs, and replay's score varies widely with the seed, so they cannot rank the reservoir
+# against the balanced buffer.
 #
 # ## Choosing what to replay
 #

@@ -550,13 +550,13 @@ show(
     fig,
     alt="Accuracy of three kinds of attention. Each patch attending only to itself does at least about as well as learnt attention. Attention spread evenly does far worse.",
 )
-with claim("even attention is far worse than learnt attention, and none is as good"):
+with claim("Evenly does far worse than AttentionBlock, but OnlyItself does not"):
     assert means["Evenly"] < means["AttentionBlock"] - 15
     assert means["OnlyItself"] > means["AttentionBlock"] - 3
 
 
 # %% [markdown]
-# Even attention does far worse than the rest. It replaces every patch by the same average, and with no
+# Attention that is spread evenly does far worse. It replaces every patch by the same average, and with no
 # residual path nothing else reaches the MLP. But a block with no mixing at all does at least as well
 # as learnt attention.
 #

@@ -553,7 +553,7 @@ lines = [
     "|---|--:|--:|--:|",
 ]
 for name, runs in trials.items():
-    scores = [f"{each.mean():.1f} ± {each.std():.1f}" for each in 100 * runs.T[:2]]
+    scores = [f"{s.mean():.1f}&nbsp;±&nbsp;{s.std():.1f}" for s in 100 * runs.T[:2]]
     sizes = ", ".join(f"{size:.0f}" for size in runs[:, 2])
     lines.append(f"| {name} | {scores[0]} | {scores[1]} | {sizes} |")
 display(Markdown("\n".join([*lines, "", "Scores are means ± standard deviations."])))
@@ -577,8 +577,9 @@ with claim("no attention does as well as a residual path, and routing costs poin
 # The gap between the two scores is the price of having to guess who should answer.
 # [Chapter 11](11_who_answers.ipynb) takes it apart.
 #
-# To try a block of your own, add a subclass to `models`. It must turn N×T×P patches into N×T×d
-# outputs. To replace the whole classifier, override `new_submodel`, and return any network that turns
+# To try a block of your own, write a third subclass and add it to `models`. The block must turn N×T×P
+# patches into N×T×d outputs.
+# To replace the whole classifier, override `new_submodel`, and return any network that turns
 # images into class scores. This chapter imported `AttentionBlock` and `Submodel` from the package, so
 # edits that you made in chapters 4 and 5 do not reach it until you paste those cells in here.
 # `Submodel` also needs the cells of `to_patches` and `gumbel_softmax`.
