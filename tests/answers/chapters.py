@@ -241,6 +241,17 @@ ANSWERS = {
             "the latest only": lambda old, new: old[:, -1].mean() / new.mean(),
         },
     ),
+    "13": Answers(
+        [
+            lambda z, axes: (z @ axes.T @ axes - z).square().sum(1),
+            lambda z, axes: z.norm(dim=1) ** 2 - (z @ axes.T).norm(dim=1) ** 2,
+        ],
+        {
+            "not squared": lambda z, axes: (z @ axes.T @ axes - z).norm(dim=1),
+            "the code's length": lambda z, axes: (z @ axes.T).square().sum(1),
+            "means": lambda z, axes: z.square().mean(1) - (z @ axes.T).square().mean(1),
+        },
+    ),
     "15": Answers(
         [welford, update_from_sums],
         {
