@@ -22,8 +22,9 @@
 # [chapter 9](09_selector.ipynb), and the solved autoencoders of [chapter 12](12_photographs.ipynb).
 # New words are in the [glossary](../book/reference/glossary.md).
 #
-# Here is one class, with one threshold, on the same stream of Split CIFAR-10 twice. Only the
-# features differ. Each dot is the signal of Eq. T12, and the colour changes where the task does.
+# Here are two runs of one model on Split CIFAR-10, with the same threshold. Only the features differ.
+# Each dot is the signal of Eq. T12, and the colour changes where the task does. After an expansion the
+# test pauses while the buffer refills, so a jump in the signal shows as only one or two dots.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["setup", "gpu"]
 # @title Set-up: install tfcl_lite if it is missing
@@ -57,7 +58,8 @@ if torch.cuda.is_available():
 else:
     print("Device: CPU. For a GPU in Colab, choose Runtime, Change runtime type.")
 
-# %%
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
+# @title Imports
 import copy
 import json
 import math
@@ -120,12 +122,16 @@ for ax, title, run in zip(axes, titles, (on_trunk, on_dinov2), strict=True):
         ax.axvspan(*edges[task : task + 2], color=task_colour(task), alpha=0.16, lw=0)
     ax.plot(*run["signal"], ".", markersize=3, label="signal")
     ax.axhline(run["config"]["gamma"], color="#D55E00", linestyle="--", label="γ")
-    heights = [0.97] * len(run["births"])
-    place = ax.get_xaxis_transform()
-    ax.plot(
-        run["births"], heights, "v", c="#6655CC", transform=place, label="expansion"
+    signal_at = dict(zip(*run["signal"], strict=True))
+    tested = run["births"][1:]  # the first expansion is automatic
+    heights = [signal_at[birth] for birth in tested]
+    ax.plot(tested, heights, "v", color="#6655CC", label="expansion")
+    ax.set(
+        title=title,
+        xlabel="batches seen",
+        xlim=(0, run["batches"]),
+        xticks=(0, 2000, 4000),
     )
-    ax.set(title=title, xlabel="batches seen", xlim=(0, run["batches"]), ymargin=0.15)
 axes[0].set_ylabel("energy ÷ usual energy")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 show(
@@ -150,15 +156,15 @@ with claim(
 # photograph to the next than from one class to the next. No threshold can find a step that is smaller
 # than the noise around it.
 #
-# A pretrained network describes a photograph by what is in it. The features of cats and birds lie near
-# one subspace, and those of ships and trucks near another. An autoencoder that has learnt the first
+# A pretrained network describes a photograph by what is in it. The features of aeroplanes and cars lie near
+# one subspace, and those of birds and cats near another. An autoencoder that has learnt the first
 # subspace reconstructs the second one badly, which is just what the paper assumes.
 #
 # ## Features from a pretrained network
 #
 # We use the smallest DINOv2 (Oquab and others, 2024), a vision transformer that was trained on many
 # millions of photographs, without labels. It stays frozen. We enlarge an image to 112×112 pixels, and
-# the network cuts it into 8×8 patches. It returns a *token* of 384 numbers for each patch, and one more,
+# the network cuts it into a grid of 8×8 patches. It returns a *token* of 384 numbers for each patch, and one more,
 # the *class token*, which summarises the whole image. We average the patch tokens down to a 4×4 map,
 # and add the class token to each of them.
 
@@ -214,9 +220,8 @@ print(f"{len(features):,} examples of shape {shape}")
 
 # %%
 vectors = features.flatten(1)  # a Dataset holds images or vectors
-data = tfcl.Dataset(
-    "features", vectors, labels, vectors[:0], labels[:0], source.classes
-)
+no_test_set = vectors[:0], labels[:0]
+data = tfcl.Dataset("features", vectors, labels, *no_test_set, source.classes)
 held_out = data.validation()
 settings = {"buffer_size": 1000 if len(labels) > 20_000 else 200}
 
@@ -224,18 +229,15 @@ settings = {"buffer_size": 1000 if len(labels) > 20_000 else 200}
 def learn(kind, seed=0):
     """Train a new model on the split stream, and draw how it grew."""
     torch.manual_seed(seed)
-    model, stream = kind(shape, 10, **settings), tfcl.split_stream(held_out, seed)
+    model = kind(shape, 10, **settings)
+    stream = tfcl.split_stream(held_out, seed)
     for x, y in stream:
         model.observe(x.view(-1, *shape), y)
 
     predicted = model.predict(held_out.x_test.view(-1, *shape))
     accuracy = 100 * (predicted == held_out.y_test).float().mean().item()
-    show(
-        growth_of(model, stream), alt="The signal and the expansions along the stream."
-    )
-    print(
-        f"{len(model.births) + 1} networks, {accuracy:.1f}% of the validation examples"
-    )
+    show(growth_of(model, stream), alt="The signal and the expansions, by task.")
+    print(f"{len(model.births) + 1} networks, {accuracy:.1f}% on validation")
     return model, accuracy
 
 
@@ -397,11 +399,12 @@ with claim("TFDSViT grows about twice for each task, and scores over 80%"):
 # The second class extends the `SEDEM` of chapter 9. It inherits the agreement test of Eq. S1, the buffer
 # that keeps the most novel examples, and the knowledge mask. It also has four changes.
 #
-# > **Change 1: an extractor reads the mean token.** It has 128 features. It learns as fast as the
-# > classifier does, because the selector no longer needs it to stay still.
+# > **Change 1: an extractor reads the mean token.** It has 128 features. It learns at the same rate as the
+# > classifier, because the selector no longer needs it to stay still.
 #
 # > **Change 2: the buffer is chosen less often.** Eq. S3 scores every stored example, which is the
-# > costliest step. So arriving batches wait until they amount to a tenth of the buffer.
+# > costliest step. So arriving batches wait until they amount to a tenth of the buffer, and Eq. S1 is
+# > tested on every tenth batch.
 #
 # > **Change 3: fewer steps, and some at the end.** SEDEM freezes an expert just after that expert has
 # > turned to a new task. Forty more steps let it finish learning the task first.
@@ -536,7 +539,7 @@ def draw_run(runs, rule, limits, threshold):
 gammas = sweep("FeatureTFDSViT", "gamma")
 betas = sweep("FeatureSEDEM", "beta")
 slider(
-    partial(draw_run, gammas, "energy", (0.7, 2.2)),
+    partial(draw_run, gammas, "energy", (0.7, 2.6)),
     {"γ": gammas},
     start={"γ": on_dinov2["config"]["gamma"]},
     alt="TFDSViT's signal and expansions on CIFAR-10. At the lowest threshold it grows every "
@@ -657,7 +660,7 @@ with claim("one clock matches Eq. T12, the other parts earn nothing, and LDA win
 #
 # So the features that make the papers' rules work also make experts unnecessary for this benchmark. What
 # the rules still offer is a signal, which says that the data has changed, and a way to protect a network
-# that must be trained by gradient descent. Bear in mind, too, that DINOv2 had seen photographs of all ten
+# that must be trained by gradient descent. Bear in mind, too, that DINOv2 had almost certainly seen photographs of all ten
 # subjects before the stream began. These scores cannot be set beside those of methods that learn from scratch.
 #
 # ## Other photographs, and embeddings

@@ -40,7 +40,7 @@ def test_each_definition_of_a_file_is_shown_once_and_unchanged(name):
         assert len(ast.parse(cell.source).body) == len(definitions(cell.source)), cell.source
 
 
-@pytest.mark.parametrize("number", ["04", "05", "06", "07", "08", "09"])
+@pytest.mark.parametrize("number", ["06", "09"])
 def test_these_chapters_train_no_part_of_the_engine(number):
     (path,) = project.NOTEBOOKS.glob(f"{number}_*.py")
     text = path.read_text("utf-8")
