@@ -43,6 +43,7 @@ def in_running_order(path: Path, notebook: NotebookNode) -> list[NotebookNode]:
 def kernel_environment(strict: bool = True) -> dict[str, str]:
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     environment["TFCL_STRICT"] = "1" if strict else ""  # whether a broken claim is an error
+    environment["CUDA_VISIBLE_DEVICES"] = ""  # with a card, several chapters start full runs
     environment.pop("MPLBACKEND", None)
     environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's older kernel prints a warning
     return environment
