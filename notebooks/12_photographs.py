@@ -1,5 +1,8 @@
 # ---
 # jupyter:
+#   accelerator: GPU
+#   colab:
+#     gpuType: T4
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
 #     language: python
@@ -11,7 +14,8 @@
 #
 # TFDSViT and SEDEM both work on digits. What happens when the classes are cats, ships and trucks?
 #
-# **You will be able to** say why both methods fail on photographs, and what each repair is worth.
+# **You will be able to** say why both methods fail on photographs, what each repair is worth, and
+# how much the repaired methods owe to the papers' own parts.
 #
 # **You need** [chapter 6](06_energy.ipynb), [chapter 9](09_selector.ipynb), [chapter 11](11_who_answers.ipynb), and to have met
 # principal components. New words are in the [glossary](../book/reference/glossary.md).
@@ -19,7 +23,7 @@
 # CIFAR-10 has 50,000 training photographs of 32×32 pixels, in ten classes. Here are twenty from its
 # test set (Krizhevsky and Hinton, 2009).
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["setup"]
+# %% cellView="form" jupyter={"source_hidden": true} tags=["setup", "gpu"]
 # @title Set-up: install tfcl_lite if it is missing
 import importlib.util
 import os
@@ -44,16 +48,25 @@ if importlib.util.find_spec("tfcl_lite") is None:
         raise OSError(f"Could not install {source}:\n{pip.stderr}")
     importlib.invalidate_caches()
 
+import torch
+
+if torch.cuda.is_available():
+    print("Device:", torch.cuda.get_device_name())
+else:
+    print("Device: CPU. For a GPU in Colab, choose Runtime, Change runtime type.")
+
 # %%
 import torch
 import torch.nn.functional as F
 from IPython.display import Markdown, display
 
 import tfcl_lite as tfcl
+from tfcl_lite.claims import claim
 from tfcl_lite.exercises import Check, expect
 from tfcl_lite.figures import plots, show, slider, subplots, to_numpy, use_style
 from tfcl_lite.results import COMPARISONS, STUDIES, Cell, mean, table
 from tfcl_lite.results.plan import named
+from tfcl_lite.results.report import commands, markdown
 
 use_style()
 torch.manual_seed(0)
@@ -89,9 +102,11 @@ show(
 )
 
 # %% [markdown]
-# The stream brings two classes at a time, and the buffer holds 1,000 images. This is a recorded run
-# of SEDEM as chapters 7 to 9 built it, with a convolutional extractor. That is SEDEM
-# **as printed**, and `settings={"budget": "plain"}` asks for it.
+# The stream brings two classes at a time, and the buffer holds 1,000 images. This chapter's runs use the package's *engine*, which has the
+# algorithms that chapters 4 to 9 built, and a setting for each change that we shall try.
+#
+# Here is a recorded run of SEDEM **as printed**, which `settings={"budget": "plain"}` asks for. On photographs its extractor is convolutional, as
+# in the authors' code.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -102,8 +117,9 @@ show(
     alt="Each class's accuracy along the stream. Each later class rises a little, and fades.",
 )
 finetune = mean(Cell("finetune", "cifar10"))
-for cell in plain.values():
-    assert mean(cell) < finetune + 2 and mean(cell, "true_task_accuracy") > 70
+with claim("as printed, both methods fail, unless they are told the true task"):
+    for cell in plain.values():
+        assert mean(cell) < finetune + 2 and mean(cell, "true_task_accuracy") > 70
 Markdown(
     f"As printed, over three seeds, SEDEM scores **{mean(plain['sedem']):.1f}%** and TFDSViT "
     f"**{mean(plain['tfdsvit']):.1f}%**. Fine-tuning, which forgets everything, scores "
@@ -123,9 +139,8 @@ Markdown(
 
 # %%
 code = F.avg_pool2d(images, 4)  # (20, 3, 8, 8): 192 numbers for each image
-rebuilt = F.interpolate(code, scale_factor=4, mode="bilinear")
+rebuilt = F.interpolate(code, size=32, mode="bilinear")
 energy = (rebuilt - images).square().flatten(1).sum(dim=1)  # (20,)
-assert energy.max() > 4 * energy.min()
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -139,6 +154,8 @@ show(
     alt="Six photographs under their energies, above their blurred reconstructions. The "
     "smooth ones have low energies, and the busy ones high.",
 )
+with claim("the energy varies more than fourfold"):
+    assert energy.max() > 4 * energy.min()
 
 # %% [markdown]
 # The energy, printed above each photograph, varies more than fourfold, and all that it measures is
@@ -154,7 +171,7 @@ show(
 # As printed, an autoencoder trains for as long as its expert happens to live. To see what
 # that does, we cut the twenty photographs into small crops. One autoencoder learns the vehicles for
 # 100 updates. Another learns the animals, and we stop it at various points to count the crops that
-# it would win.
+# it would win. `Autoencoder` is the engine's form of chapter 6's network, with widths that we can choose.
 
 # %%
 from tfcl_lite.parts.autoencoders import VAE, Autoencoder
@@ -165,7 +182,7 @@ vehicles, animals = crops[~is_animal].flatten(0, 1), crops[is_animal].flatten(0,
 
 
 def trained(x, updates):
-    model = Autoencoder(192, hidden=64, latent=16)
+    model = Autoencoder(x.shape[1], hidden=64, latent=16)
     adam = torch.optim.Adam(model.parameters(), 1e-3)
     for _ in range(updates):
         adam.zero_grad()
@@ -181,10 +198,10 @@ def wins(model, rival):
     ]
 
 
-rival, lives = trained(vehicles, 100), [10, 30, 100, 300, 1000]
+rival_life, lives = 100, [10, 30, 100, 300, 1000]  # in updates
+rival = trained(vehicles, rival_life)
 models = [trained(animals, updates) for updates in lives]
 shares = torch.tensor([wins(model, rival) for model in models])
-assert shares[0, 0] < 35 and shares[-1, 1] > 75 and shares[2, 0] > 50 > shares[2, 1]
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the figure
@@ -193,14 +210,19 @@ ax.semilogx(lives, shares[:, 0], "o-", label="crops of animals")
 ax.semilogx(lives, shares[:, 1], "s--", label="crops of vehicles")
 ax.set_xticks(lives, lives)
 ax.minorticks_off()
-ax.set(xlabel="updates of the animals' autoencoder (its rival had 100)", ylim=(-3, 103))
-ax.set(ylabel="crops that it wins (%)")
+ax.set(xlabel=f"updates of the animals' autoencoder (its rival had {rival_life})")
+ax.set(ylabel="crops that it wins (%)", ylim=(-3, 103))
 ax.legend(loc="lower right")
 show(
     fig,
     alt="Both curves climb from near zero to near 100 as training lengthens. Trained "
     "longest, the animals' autoencoder wins the vehicles too.",
 )
+with claim("the longer-trained autoencoder wins both kinds of crop"):
+    assert shares[0, 0] < 35 and shares[-1, 1] > 75
+with claim("with equal training, each autoencoder mostly wins its own crops"):
+    of_animals, of_vehicles = shares[lives.index(rival_life)]
+    assert of_animals > 50 > of_vehicles
 
 
 # %% [markdown]
@@ -231,25 +253,32 @@ def linear_energy(x, mu, V):
     return (x - mu).square().sum(dim=1) - c.square().sum(dim=1)  # Eq. (12.1)
 
 
-mu, V, variances = solve(animals, 16)
-ours = linear_energy(animals, mu, V)
-solved = Autoencoder(192, hidden=0, latent=16)
-solved.solve(animals)
-assert torch.allclose(solved(animals), ours, rtol=0.02, atol=0.01)
+L = 16  # the width of the code
+mu, V, variances = solve(animals, L)
+energies = linear_energy(animals, mu, V)
 
 stepped = models[-1](animals).mean()
-print(f"mean energy: {ours.mean():.2f} solved, {stepped:.2f} after 1,000 updates")
-assert ours.mean() < stepped
+print(f"Mean energy when solved: {energies.mean():.2f}")
+print(f"Mean energy after {lives[-1]:,} updates: {stepped:.2f}")
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title A check against the engine
+solved = Autoencoder(animals.shape[1], hidden=0, latent=L)
+solved.solve(animals)
+with claim("Eq. (12.1) is the energy that the engine computes"):
+    assert torch.allclose(solved(animals), energies, rtol=0.02, atol=0.01)
+with claim("the solved autoencoder beats the trained one"):
+    assert energies.mean() < stepped
 
 # %% [markdown]
-# It takes a moment, and beats a thousand updates of the deeper network. The package solves each
+# Solving takes a moment, and beats a thousand updates of the deeper network. The engine solves each
 # autoencoder when its expert is frozen, and the newest whenever a prediction is wanted, so answers in
 # mid-stream are as fair as those at the end. Its code has 100 or 200 numbers, in place of 16.
 # It also solves on each photograph's mirror image, since a mirrored cat is still a cat.
 #
 # SEDEM's VAE can be solved too (Lucas and others, 2019). Give its decoder the variance $\sigma^2$, and
-# let $v_i > \sigma^2$ be the buffer's variance along axis $i$. We quote their result: the loss of
-# [chapter 9](09_selector.ipynb), at the best weights and the mean code, is
+# let $v_i > \sigma^2$ be the buffer's variance along axis $i$. We quote their result. The VAE's loss is minus the bound
+# (S6) of [chapter 9](09_selector.ipynb). At the best weights and the mean code, that loss is
 #
 # $$
 # \frac{E(\mathbf{x})}{2\sigma^2} + \frac12 \sum_{i=1}^{L} \Big( \frac{c_i^2}{v_i}
@@ -263,11 +292,14 @@ assert ours.mean() < stepped
 noise = 0.01  # σ²
 c, ratio = (animals - mu) @ V.T, variances / noise  # (N, L), (L,)
 terms = c.square() / variances + ratio.log() + 1 / ratio - 1
-loss = ours / (2 * noise) + terms.sum(dim=1) / 2  # Eq. (12.2)
+loss = energies / (2 * noise) + terms.sum(dim=1) / 2  # Eq. (12.2)
 
-vae = VAE(192, hidden=0, latent=16, variance=noise)
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title A check against the engine
+vae = VAE(animals.shape[1], hidden=0, latent=L, variance=noise)
 vae.solve(animals)
-assert ratio.min() > 1 and torch.allclose(vae(animals), loss, rtol=0.02)
+with claim("every variance is above σ², so Eq. (12.2) is the engine's loss"):
+    assert ratio.min() > 1 and torch.allclose(vae(animals), loss, rtol=0.02)
 
 # %% [markdown]
 # > **Departure from the papers.** Their autoencoders have hidden layers and learn by gradient steps.
@@ -296,13 +328,18 @@ trunk = tfcl.make("sedem", cifar10, device="cpu").trunk
 h = F.pad(2 * images - 1, (1, 1, 1, 1), mode="replicate")
 h = F.avg_pool2d(F.conv2d(h, trunk.first).relu(), 2)  # (20, 64, 16, 16)
 h = F.avg_pool2d(F.conv2d(h, trunk.second, padding=1).relu(), 4)  # (20, 128, 4, 4)
-z = F.layer_norm(h.flatten(1).sqrt(), [2048])
-assert torch.allclose(z, trunk(images), atol=1e-2)
+h = h.flatten(1).sqrt()
+z = F.layer_norm(h, h.shape[1:])  # (20, 2048)
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title A check against the engine
+with claim("these lines are the engine's trunk"):
+    assert torch.allclose(z, trunk(images), atol=1e-2)
 
 # %% [markdown]
 # The experts read the trunk too, and learn above it. In SEDEM each has a dense layer, whose output the mask
 # can lend. In TFDSViT the trunk's 4×4 places take the part of the patches: sixteen **tokens** of 128 numbers.
-# The attention blocks, the sparse mask and KTA are as in chapters 4 and 5.
+# The attention blocks, the sparse mask and KTA follow the equations of chapters 4 and 5. The engine computes all of a submodel's blocks in one call.
 #
 # One more link helps TFDSViT. A submodel learns from little more than one buffer, which is too few images to teach its
 # blocks what to keep. So a **shortcut** hands the trunk's features to the classifier, beside the MLP's.
@@ -314,7 +351,11 @@ submodel, z = tfdsvit.experts[0], tfdsvit.trunk(images)  # (20, 2048)
 tokens = z.view(20, 128, 16).mT  # (20, 16 places, 128 channels)
 attended = submodel.blocks(tokens)  # (20, 16, 3 blocks, 16), (T1) to (T3)
 logits = submodel.classifier(torch.cat([submodel.mlp(attended.flatten(1)), z], dim=1))
-assert torch.allclose(logits, tfdsvit.logits(photos, 0), atol=1e-2)
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title A check against the engine
+with claim("these lines give the engine's logits"):
+    assert torch.allclose(logits, tfdsvit.logits(photos, 0), atol=1e-2)
 
 # %% [markdown]
 # > **Departure from the papers.** Neither has a fixed trunk, and TFDSViT has no shortcut. SEDEM's own form is
@@ -342,46 +383,73 @@ quick = {"gamma": 99, "train_every": 1000}  # it adds no third submodel, and tra
 data = tfcl.load("mnist-5k")
 learner = tfcl.make("tfdsvit", data.spec, 0, repairs | quick, device="cpu")
 stream = tfcl.split_stream(data, seed=0)
-for batch in range(81):  # the second task begins at batch 80
+change = stream.boundaries[0]  # the batch at which the second task begins
+for batch in range(change + 1):
     learner.observe(*stream[batch])
 
 first = learner.trunk(torch.cat([stream[b][0] for b in range(20)]) / 255)  # (200, 2048)
-held = torch.arange(200) % 5 == 0
-mu, V, _ = solve(first[~held], L=16)
-unit = linear_energy(first[held], mu, V).mean()
+held = torch.arange(len(first)) % 5 == 0
+centre, directions, _ = solve(first[~held], L=16)
+unit = linear_energy(first[held], centre, directions).mean()
 
-mu, V, _ = solve(first, L=16)  # the only frozen autoencoder
-arriving = learner.trunk(stream[80][0] / 255)  # 2s and 3s
-signal = linear_energy(arriving, mu, V).mean() / unit  # Eq. (12.3)
-assert abs(signal / learner.expansion.signal - 1) < 0.02 and signal > 2
+centre, directions, _ = solve(first, L=16)  # the only frozen autoencoder
+arriving = learner.trunk(stream[change][0] / 255)  # 2s and 3s
+signal = linear_energy(arriving, centre, directions).mean() / unit  # Eq. (12.3)
 print(f"The new digits have {signal:.1f} times the usual energy.")
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["remove-input"]
+# @title A check against the engine
+with claim("Eq. (12.3) is the engine's signal, and new digits raise it above 2"):
+    assert abs(signal / learner.expansion.signal - 1) < 0.02 and signal > 2
 
 # %% [markdown]
 # > **Departure from the paper.** Its γ is a raw squared error, which is `scaled_gamma=False`.
 #
 # ## Move the thresholds
 #
-# Photographs are harder than digits. Here is the repaired TFDSViT on all of CIFAR-10, at seven values of γ. Each dot is a test,
-# and a vertical line is an expansion. After one, the buffer takes 100 batches to fill, and nothing is tested.
+# Photographs are harder than digits. Here is the repaired TFDSViT on all of CIFAR-10, at seven values of γ. Each black bar spans the lowest and the highest
+# signal in a stretch of 50 batches, and each thin vertical line is an expansion. After an expansion, the buffer takes 100 batches to fill, and nothing is tested.
 
 # %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
 # @title Code for the slider
+from dataclasses import replace
+
 swept = {"tfdsvit": [], "sedem": []}
 for cell in STUDIES["cifar10-thresholds"]:
     swept[cell.method] += cell.records()[:1]
+by_gamma = {record.config["gamma"]: record for record in swept["tfdsvit"]}
+heights = [height for record in by_gamma.values() for height in record.signal]
 
-plots.threshold_slider(
-    swept["tfdsvit"],
-    "gamma",
-    start=1.1,
+
+def draw_ranges(gamma):
+    record, stretches = by_gamma[gamma], {}
+    for step, height in zip(record.signal_steps, record.signal, strict=True):
+        stretches.setdefault(step // 50 * 50 + 25, []).append(height)
+    fig = plots.growth(
+        replace(record, signal_steps=[], signal=[]),
+        signal_limits=(min(heights) - 0.05, max(heights) + 0.1),
+    )
+    lows = [min(each) - 0.01 for each in stretches.values()]  # so that one test shows
+    highs = [max(each) + 0.01 for each in stretches.values()]
+    fig.axes[0].vlines(list(stretches), lows, highs, "C0", linewidth=3)
+    return fig, f"Seed {record.seed}: {plots.outcome(record)}"
+
+
+slider(
+    draw_ranges,
+    controls={"γ": sorted(by_gamma)},
+    start={"γ": 1.1},
     alt="Repaired TFDSViT on CIFAR-10. The energy is a noisy band. A low γ adds submodels "
     "all along the stream, and a high one misses whole tasks.",
 )
-at = {record.config["gamma"]: record for record in swept["tfdsvit"]}
-assert at[1.1].submodels > at[1.2].submodels > at[1.25].submodels > at[1.3].submodels
-assert at[1.1].submodels > 40 and abs(at[1.1].accuracy - at[1.2].accuracy) < 1
-assert max(at[1.3].births) < at[1.3].boundaries[2] and at[1.3].accuracy < 48
-assert at[1.5].submodels == 3
+with claim("γ decides how many submodels there are, and a high one misses tasks"):
+    at = by_gamma
+    assert (
+        at[1.1].submodels > at[1.2].submodels > at[1.25].submodels > at[1.3].submodels
+    )
+    assert at[1.1].submodels > 40 and abs(at[1.1].accuracy - at[1.2].accuracy) < 1
+    assert max(at[1.3].births) < at[1.3].boundaries[2] and at[1.3].accuracy < 48
+    assert at[1.5].submodels == 3
 
 # %% [markdown]
 # The signal is a noisy band, and some tasks are simply busier than others. So γ decides *how many* submodels there are far more than *where* they are
@@ -399,13 +467,19 @@ plots.threshold_slider(
     alt="Repaired SEDEM on CIFAR-10. The agreement drops to zero after each change of task. "
     "A higher β adds experts within tasks too.",
 )
-at = {record.config["beta"]: record for record in swept["sedem"]}
-assert at[0.002].submodels == 6 < at[0.15].submodels
-assert all(run.accuracy < at[0.05].accuracy for beta, run in at.items() if beta > 0.05)
+with claim("every β above 0.05 adds experts and costs points, most of all 0.3"):
+    at = {record.config["beta"]: record for record in swept["sedem"]}
+    high = [at[beta] for beta in sorted(at) if beta > 0.05]
+    assert at[0.002].submodels == 6 < at[0.15].submodels
+    assert all(run.accuracy < at[0.05].accuracy - 4 for run in high)
+    assert min(high, key=lambda run: run.accuracy) is at[0.3]
+    assert (at[0.3].submodels, at[0.7].submodels) == (8, 16)
+    assert 2 < at[0.7].accuracy - at[0.3].accuracy < 3
 
 # %% [markdown]
-# Past β = 0.05, more experts are *worse*. (S4) fills the buffer with the frozen experts' mistakes, so the agreement sinks even within a task. At a high β, an
-# expert is frozen on little but those mistakes. At the default of 0.002, growth waits until the buffer holds a new task and almost nothing else.
+# At the default of 0.002, growth waits until the buffer holds a new task and almost nothing else. Every β above 0.05 scores at least four points
+# less than 0.05 does. The reason is that (S4) fills the buffer with the frozen experts' mistakes, so the agreement sinks even within a task, and an expert is then
+# frozen on little but those mistakes. The worst value is 0.3, with 8 experts. The 16 experts of β = 0.7 win back under three points.
 #
 # ## The price of each choice
 #
@@ -484,6 +558,7 @@ ladder_slider("tfdsvit", "TFDSViT")
 
 # %% [markdown]
 # Solving the autoencoders, with a wide code, gains a few points. Again the leap comes with the trunk, and the shortcut adds a little more.
+# But the shortcut also lets the classifier ignore the attention blocks, as the controls below will show.
 # A submodel is now a small network that has seen little more than one buffer. It is the dozens of them together that know the stream.
 #
 # Each rung is one seed, so trust only the large steps. As printed, TFDSViT's seeds differ by nine points, and seed 0 is its best.
@@ -492,51 +567,137 @@ ladder_slider("tfdsvit", "TFDSViT")
 # @title Both ladders as tables, with their costs
 columns = ["task_group_accuracy", "true_task_accuracy", "submodels", "cpu_seconds"]
 for method, ladder in LADDERS.items():
-    display(Markdown(f"**{method}**\n\n" + table(ladder, columns)))
+    rows = {
+        rung if rung in ("plain", "default") else f"{rung} (partly repaired)": cell
+        for rung, cell in ladder.items()
+    }
+    display(Markdown(f"**{method}**\n\n" + table(rows, columns)))
 
-# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-cell"]
-# @title A check of the paragraphs on the ladders
 s, t = ({rung: r.accuracy for rung, r in runs[m].items()} for m in ("sedem", "tfdsvit"))
-assert all(
-    s[rung] < s["plain"] + 1 for rung in ("equal training", "solved", "wide code")
-)
-assert (
-    s["fixed trunk"] < s["plain"] + 8 and s["VAE on the trunk"] > s["fixed trunk"] + 17
-)
-assert s["default"] > s["patient growth"] > s["experts learn"] > s["VAE on the trunk"]
-assert t["default"] > t["all on the trunk"] > t["wide code"] + 15 > t["plain"] + 20
-seeds = [record.accuracy for record in plain["tfdsvit"].records()]
-assert seeds[0] == max(seeds) and 8 < max(seeds) - min(seeds) < 10
+with claim("SEDEM gains nothing until its VAEs read the trunk"):
+    for rung in ("equal training", "solved", "wide code"):
+        assert s[rung] < s["plain"] + 1
+    assert s["fixed trunk"] < s["plain"] + 8
+    assert s["VAE on the trunk"] > s["fixed trunk"] + 17
+    assert (
+        s["default"] > s["patient growth"] > s["experts learn"] > s["VAE on the trunk"]
+    )
+with claim("TFDSViT's leap comes with the trunk too"):
+    assert t["default"] > t["all on the trunk"] > t["wide code"] + 15 > t["plain"] + 20
+with claim("as printed, TFDSViT's seeds differ by nine points, and seed 0 is its best"):
+    scores = [record.accuracy for record in plain["tfdsvit"].records()]
+    assert scores[0] == max(scores) and 8 < max(scores) - min(scores) < 10
 
 # %% [markdown]
-# [Chapter 14](14_full_runs.ipynb) sets the defaults beside the papers' tables.
-# To run a rung yourself, set `RUN = True`. The first run
-# downloads all of CIFAR-10, about 170 MB, and each takes some minutes.
+# The next cell trains one rung on all of CIFAR-10, if there is a GPU. On a CPU, where a rung takes a few minutes, set `RUN = True`.
+# The first run downloads the data, which is about 170 MB.
 
 # %%
-RUN = False
-rung = LADDERS["sedem"]["default"]
+RUN = torch.cuda.is_available()
+rung = LADDERS["sedem"]["VAE on the trunk"]
+
+print(f"Recorded: {rung.records()[0].accuracy:.1f}%")
 if RUN:
-    print(tfcl.run(rung.method, tfcl.load("cifar10"), settings=rung.settings))
-else:
-    print(rung.command())
+    try:
+        yours = tfcl.run(rung.learner, rung.data, settings=rung.settings)
+        print(f"Yours: {yours.accuracy:.1f}%")
+    except OSError as error:  # such as a download without a network
+        print(error)
+
+# %% [markdown]
+# ## What do the papers' own parts add?
+#
+# The repaired TFDSViT passes its paper's score, but does it do so by its paper's means? A **control** is the same run with one mechanism taken away. We make three kinds.
+#
+# - **A part removed.** TFDSViT's attention blocks give zeros, so only the shortcut sees the image. SEDEM loses its knowledge mask.
+# - **Growth by a clock.** The model grows at fixed intervals, chosen so that it ends with as many networks as before.
+# - **A shuffled stream.** The data never changes, so a rule that detects change should add nothing to the first two networks. Read their number here, and not the
+#   accuracy, since each network must now learn all ten classes.
+#
+# Accuracy says little about a growth rule, so we also score its births. A change of task is **found** by the first birth that follows it, if that comes before the
+# next change, and the batches between the two are the **delay**. Every other birth is **false**. The papers' first birth is automatic, so it does not count.
+
+# %%
+from tfcl_lite.experiment.metrics import detections
+
+record = runs["sedem"]["default"]
+print("Changes:", record.boundaries)
+print("Births: ", record.births)
+print(detections(record.births, record.boundaries, record.batches))
+
+# %% cellView="form" jupyter={"source_hidden": true} tags=["hide-input"]
+# @title Code for the table
+controls = {}
+for method, paper in (("tfdsvit", "TFDSViT"), ("sedem", "SEDEM")):
+    default = controls[f"{paper}, repaired"] = LADDERS[method]["default"]
+    if method == "tfdsvit":
+        controls["TFDSViT, no attention"] = named("cifar10-controls")["no attention"]
+    else:
+        controls["SEDEM, no mask"] = default.with_settings(transfer=False)
+    for name, cell in named("cifar10-controls", method=method).items():
+        controls[f"{paper}, {name}"] = cell
+
+lines, control, scored = [], {}, {}
+for name, cell in controls.items():
+    run = control[name] = cell.records()[0]
+    automatic = 0 if run.config["expansion"] == "periodic" else 1
+    found = detections(run.births, run.boundaries, run.batches, automatic=automatic)
+    scored[name] = found
+    delays = ", ".join(map(str, found.delays))
+    figures = (
+        f"{run.accuracy:.1f}",
+        run.submodels,
+        f"{found.found} of {len(found.delays)}",
+    )
+    lines.append([name, *map(str, figures), delays, str(found.false_births)])
+headings = ["Seed 0", "Accuracy (%)", "Networks", "Found", "Delays", "False births"]
+display(Markdown(markdown(headings, lines, "--:") + "\n\n" + commands(controls)))
+
+with claim("neither the attention nor TFDSViT's rule is worth a point"):
+    for name in ("no attention", "grown by a clock"):
+        gap = (
+            control[f"TFDSViT, {name}"].accuracy - control["TFDSViT, repaired"].accuracy
+        )
+        assert abs(gap) < 1
+    assert scored["TFDSViT, repaired"].false_births > 40
+    assert control["TFDSViT, shuffled stream"].submodels > 40
+with claim("SEDEM's rule finds every change, and beats the clock by a few points"):
+    sedem = control["SEDEM, repaired"]
+    assert (
+        scored["SEDEM, repaired"].found,
+        scored["SEDEM, repaired"].false_births,
+    ) == (4, 0)
+    assert control["SEDEM, shuffled stream"].submodels == 3
+    assert 2 < sedem.accuracy - control["SEDEM, grown by a clock"].accuracy < 3
+    assert abs(sedem.accuracy - control["SEDEM, no mask"].accuracy) < 1
+with claim("SEDEM's three seeds span about two points"):
+    scores = [record.accuracy for record in LADDERS["sedem"]["default"].records()]
+    assert 1.5 < max(scores) - min(scores) < 2.5
 
 
 # %% [markdown]
+# **The repaired TFDSViT does not score by its paper's means.** Without attention it loses under a point, and a clock does as well as its rule. The rule "finds" all four changes only because
+# it fires at nearly every chance, and it fires almost as often when the stream is shuffled. What earns the score is dozens of small classifiers on fixed features, each with a solved autoencoder.
+#
+# **SEDEM's rule does respond to change.** It finds all four changes with no false birth, and fires only once on the shuffled stream. In the slider above, the agreement
+# sinks all through the first two tasks, but it falls sharply at the last two changes. The rule is late, since the new task must first
+# fill the buffer. It beats the clock by between two and three points, which is little more than its seeds differ, and its mask adds nothing that we can measure. Each control has one seed.
+#
 # ## Summary
 #
 # - A photograph's energy mostly says how busy it is. What it says about the class is a small correction.
 # - So autoencoders can be compared only if they are equally good in general. Linear ones can be
 #   solved, which makes sure of it.
 # - The largest gain, for both methods, comes from autoencoders that read fixed features in place of pixels or of their own.
-# - On photographs γ decides how many submodels there are, far more than where they are added.
+# - On the random trunk, γ decides how many submodels there are, far more than where they are added. The repaired TFDSViT scores as well with a clock, or with no attention.
+# - SEDEM's rule finds every change, but only once the new task has filled its buffer.
 #
 # ## Check yourself
 
 # %% [markdown]
 # **Question 1.** As printed, both methods score about 20% on CIFAR-10. What has gone wrong?
 #
-# <details class="choice"><summary>The experts have forgotten.</summary>
+# <details class="choice"><summary>The experts have forgotten their classes.</summary>
 #
 # **No.** They are frozen. Told the true task, both methods score over 70%.
 #
@@ -555,11 +716,6 @@ else:
 # %% [markdown]
 # **Question 2.** One autoencoder trains ten times as long as its rival. Which photographs does it win?
 #
-# <details class="choice"><summary>Nearly all, its rival's too.</summary>
-#
-# **Right.** Its general skill outweighs what the rival knows of its own classes.
-#
-# </details>
 # <details class="choice"><summary>Only its own classes, more surely.</summary>
 #
 # **No.** Most of what it learns, such as edges and skies, serves every class.
@@ -570,13 +726,18 @@ else:
 # **No.** In our experiment its share rose all the way to 1,000 updates.
 #
 # </details>
+# <details class="choice"><summary>Nearly all, its rival's too.</summary>
+#
+# **Right.** Its general skill outweighs what the rival knows of its own classes.
+#
+# </details>
 
 # %% [markdown]
 # **Question 3.** Why is the trunk never trained?
 #
 # <details class="choice"><summary>Random features are better than learnt ones.</summary>
 #
-# **No.** Learnt ones can be far better, as chapters 16 and 20 show.
+# **No.** Learnt ones can be far better, as chapters 13 and 16 show.
 #
 # </details>
 # <details class="choice"><summary>It was pretrained on other photographs.</summary>
@@ -584,7 +745,7 @@ else:
 # **No.** Its filters are random numbers, and have seen no image.
 #
 # </details>
-# <details class="choice"><summary>Frozen autoencoders need inputs that keep their meaning.</summary>
+# <details class="choice"><summary>Frozen autoencoders need stable inputs.</summary>
 #
 # **Right.** If the trunk moved, every old energy would be about features that no longer exist.
 #
@@ -671,8 +832,11 @@ check_signal(scaled_energy)
 #
 # ## Read next
 #
+# [Chapter 13](13_on_features.ipynb) replaces the random trunk with a pretrained network, on which both rules find the changes.
+# [Chapter 14](14_full_runs.ipynb) then sets the methods beside the papers' tables.
+#
 # - Baldi and Hornik (1989) prove that the best linear autoencoder finds the principal components.
 # - Lucas and others (2019) do the same for the linear VAE, which gives Eq. (12.2).
 # - Coates, Lee and Ng (2011) show how far one fixed layer of filters gets on CIFAR-10.
 #
-# All are in the [bibliography](../book/reference/bibliography.md).
+# All three papers are in the [bibliography](../book/reference/bibliography.md).

@@ -2,8 +2,10 @@
 
 import shlex
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import tfcl_lite as tfcl
@@ -13,11 +15,11 @@ from tfcl_lite.data.named import CROSS_DOMAIN
 from tfcl_lite.experiment.checkpoints import plain_settings
 from tfcl_lite.experiment.loop import Experiment
 from tfcl_lite.methods.registry import resolve_settings
-from tfcl_lite.results import COMPARISONS, STUDIES, Cell, mean, plan, table
+from tfcl_lite.results import COMPARISONS, STUDIES, Cell, controls, mean, plan, table
 from tfcl_lite.results.cells import SHIPPED
 from tfcl_lite.results.plan import named
 from tfcl_lite.results.published import PAPERS, PLUS, Comparison
-from tools import pages, project
+from tools import execute, pages, project
 
 PLANNED = [cell for cells in STUDIES.values() for cell in cells]
 COMPARED = [cell for comparison in COMPARISONS.values() for cell in comparison.cells.values()]
@@ -64,13 +66,48 @@ def test_the_quoted_figures_are_read_into_their_own_columns():
 def test_no_record_is_stale_and_no_seed_was_skipped():
     for cell in PLANNED + COMPARED:
         spec = SPECS[cell.data]
-        today = plain_settings(resolve_settings(cell.method, spec, cell.settings))
+        today = plain_settings(resolve_settings(cell.learner, spec, cell.settings))
         for seed, record in enumerate(cell.records()):
             assert record.config == today, f"Delete {cell.path(seed)} and record it again"
             assert (record.seed, record.score_on) == (seed, "test")
-            assert record.command.startswith(cell.command(seed))
+            command = record.command.replace("<path to its file>", controls.FILE)
+            assert shlex.join(shlex.split(command)).startswith(cell.command(seed))
             ends = [] if record.forgetting is None else [*record.boundaries, record.batches]
             assert record.task_ends == ends
+
+
+def test_without_attention_only_the_shortcut_sees_the_image(monkeypatch):
+    monkeypatch.chdir(project.ROOT)
+    command = named("cifar10-controls")["no attention"].command()
+    control = cli.find_method(shlex.split(command)[2])
+    x = torch.randint(256, (2, 3, 32, 32), generator=torch.Generator().manual_seed(0)).byte()
+    for method, shortcut, sees in (
+        (control, False, False),
+        (control, True, True),
+        ("tfdsvit", False, True),
+    ):
+        learner = tfcl.make(method, SPECS["cifar10"], 0, {"shortcut": shortcut}, "cpu")
+        learner.grow()
+        learner.grow()  # the third submodel borrows from the first two
+        assert torch.allclose(*learner.logits(x, 2), atol=1e-6) != sees
+
+
+@pytest.mark.parametrize("method", PAPERS)
+def test_a_clock_ends_with_as_many_networks_as_the_rule(method):
+    (clock,) = named("cifar10-controls", method=method)["grown by a clock"].records()
+    assert clock.submodels == Cell(method, "cifar10").records()[0].submodels
+
+
+@pytest.mark.parametrize("card", [False, True])
+def test_run_all_trains_on_cifar10_with_a_card_and_not_without(card, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: card)
+    cells = execute.code_cells(execute.read(project.NOTEBOOKS / "14_full_runs.ipynb"))
+    (cell,) = (cell for cell in cells if ".rerun(" in cell.source)
+    comparison = Mock()
+    names = {"COMPARISONS": {"split cifar10": comparison}, "USE_DRIVE": False, "FOLDER": "runs"}
+    exec(cell.source, names | {"torch": torch})
+    calls = [call.args for call in comparison.rerun.mock_calls]
+    assert calls == [("runs", ["er", "tfdsvit", "sedem"], "default", 1)] * card
 
 
 @pytest.mark.parametrize("method", ["er", "patch-lda"])

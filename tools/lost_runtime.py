@@ -13,7 +13,7 @@ from tools.notebooks import tags
 
 EDITS = {
     "USE_DRIVE = False": "USE_DRIVE = True",
-    "RUN = False": "RUN = True",
+    "RUN = torch.cuda.is_available()": "RUN = True",
     '"split cifar10", ["er", "tfdsvit", "sedem"]': '"split mnist", ["sedem"]',
     '"/content/': '"',  # Colab's working folder
 }
