@@ -371,8 +371,8 @@ class AttentionBlock(nn.Module):
 # \mathcal{S}^k = F_{\text{Concat}}(\mathcal{S}^{k,1}, \dots, \mathcal{S}^{k,m}). \tag{T3}
 # $$
 #
-# Its submodel $t$, written $\mathcal{B}^{k,t}$, is an MLP followed by a linear
-# *sub-classifier*. It turns $\mathcal{S}^k$ into a prediction:
+# Its submodel $t$, written $\mathcal{B}^{k,t}$, passes these outputs through an MLP and a linear
+# *sub-classifier*. That turns $\mathcal{S}^k$ into a prediction:
 #
 # $$
 # \hat p = F_C^{k,t}\big(F_{\text{MLP}}^{k,t}(\mathcal{S}^k)\big). \tag{T4}

@@ -57,7 +57,7 @@ from torch.optim import Adam
 import tfcl_lite as tfcl
 from tfcl_lite.plain.tfdsvit import AttentionBlock, Config, descend, to_patches
 
-config = Config(shape=(1, 28, 28), classes=10)  # these four were built in chapter 4
+config = Config(shape=(1, 28, 28), classes=10)
 data = tfcl.load("mnist-5k").validation()  # its x_test holds the validation images
 OLD, NEW = [0, 1, 2, 3, 4], [5, 6, 7, 8, 9]
 
@@ -413,7 +413,8 @@ with claim("a separate MLP and sub-classifier do nearly all the protecting"):
 
 
 # %% [markdown]
-# The second row always asks the first submodel, so it is a diagnostic. In this one short run, a
+# In the second row we choose the first submodel to answer for the old digits. A real learner is not
+# told which to ask, so that row is a diagnostic. In this one short run, a
 # separate MLP and sub-classifier do nearly all the protecting. The mask turns "little harm so far"
 # into a guarantee, however long the training goes on.
 #

@@ -126,7 +126,7 @@ class Autoencoder(nn.Module):
 
 # %% [markdown]
 # > **Our reading of the paper.** It does not define $\mathcal{L}_R$. We sum squared errors over
-# > pixels that run from 0 to 1, and narrow its code from 200 to 16.
+# > pixels that run from 0 to 1. The paper's code has 200 numbers, and ours has 16.
 #
 # We train one briefly on 0s and 1s, and then ask it to copy every digit.
 
@@ -553,7 +553,10 @@ lines = [
     "|---|--:|--:|--:|",
 ]
 for name, runs in trials.items():
-    scores = [f"{s.mean():.1f}&nbsp;±&nbsp;{s.std():.1f}" for s in 100 * runs.T[:2]]
+    scores = [
+        f"{s.mean():.1f}" + (f"&nbsp;±&nbsp;{s.std():.1f}" if len(s) > 1 else "")
+        for s in 100 * runs.T[:2]
+    ]
     sizes = ", ".join(f"{size:.0f}" for size in runs[:, 2])
     lines.append(f"| {name} | {scores[0]} | {scores[1]} | {sizes} |")
 display(Markdown("\n".join([*lines, "", "Scores are means ± standard deviations."])))
@@ -562,7 +565,7 @@ with claim("all three grow alike, and the paper's block is the least accurate"):
     assert all(torch.equal(runs[:, 2], paper[:, 2]) for runs in others)
     assert all((runs.mean(dim=0) > paper.mean(dim=0))[:2].all() for runs in others)
 with claim("no attention does as well as a residual path, and routing costs points"):
-    residual, control = (runs.mean(dim=0) for runs in others)
+    residual, control = (runs.mean(dim=0) for runs in others[:2])
     assert control[1] > residual[1] - 0.01
     assert all((runs[:, 1] - runs[:, 0]).mean() > 0.02 for runs in trials.values())
 
@@ -613,8 +616,8 @@ with claim("TFDSViT beats replay on full MNIST"):
 # %% [markdown]
 # The paper prints 98.12 ± 0.18%, with three expert groups.
 #
-# > **What the authors' scripts do.** They make up to 930 updates for each batch, where we make at
-# > most one. Their MNIST script scores both per image and by task group, and we do not know which
+# > **What the authors' scripts do.** They make up to 930 updates for each batch, where we update the
+# > submodel at most once. Their MNIST script scores both per image and by task group, and we do not know which
 # > went into the paper. [The departures](../book/reference/departures.md) have the rest.
 #
 # ## Summary

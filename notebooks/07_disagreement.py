@@ -290,7 +290,7 @@ def agreement(logits: Tensor, other_logits: Tensor) -> float:
 #
 # > **Departure from the paper.** Line 16 of its Algorithm 1 has "min … ≥ β", the opposite of (S1). We follow (S1), as the authors' code does; exercise 2 tries the other. Like that code, we empty the buffer at an expansion.
 #
-# To see the test at work, we borrow the rest of the model from the finished file. This subclass plugs in the three cells above, so if you edit one and run it, the next model uses your edit.
+# To see the test at work, we borrow the rest of the model from the finished file. This subclass plugs in the three cells above, so if you edit one and run it, the next model uses your edit. From the finished class we use `buffer_x` and `buffer_y`, the stored images and labels, and `logits(x)`, which lists each expert's class scores, oldest first. In `Config` you can change values but not add fields, and `small_sedem` below sets `features` and `vae_updates` itself.
 
 # %%
 class NotebookSEDEM(sedem.SEDEM):

@@ -339,7 +339,7 @@ planted = pupil.mask_logits.softmax(dim=0)
 print("mask:", to_numpy(planted).round(2))
 
 # %% [markdown]
-# The mask moves towards the useful one, so the mechanism works. But in the real run the frozen experts are much alike. Their extractors learn at the paper's rate of $10^{-5}$, which barely moves them on so short a stream. Compare the first expert's features with its untrained copy's; a cosine similarity of 1 means no change.
+# The mask moves towards the useful one, so the mechanism works. But in the real run the frozen experts are about equally useful. Their extractors learn at the paper's rate of $10^{-5}$, which barely moves them on so short a stream. Compare the first expert's features with its untrained copy's; a cosine similarity of 1 means no change.
 
 # %%
 likeness = F.cosine_similarity(untrained(x), model.experts[0].extractor(x)).mean()
@@ -373,7 +373,7 @@ with claim("the complete method scores below a reservoir, and below no mask"):
 
 
 # %% [markdown]
-# The last row is the complete method, and the others carry the paper's names. B1 has no mask. The rest replace (S4): CoPE by the balanced buffer of [chapter 3](03_replay.ipynb), reservoir and MIR by that chapter's methods, and NoRS by dropping the oldest image.
+# The last row is the complete method, and the others carry the paper's names. B1 has no mask. The rest replace (S4): CoPE uses the balanced buffer of [chapter 3](03_replay.ipynb), reservoir uses that chapter's reservoir, and NoRS drops the oldest image. MIR uses a reservoir, and picks half of each minibatch by Eq. (3.3).
 #
 # We see no gain from either device: the complete method's mean is below those with a plain reservoir and with no mask, by about as much as its own seeds differ. That is a finding about this setting. At an abrupt boundary every arriving image is novel anyway. We also chose β for the complete method alone, and another buffer may need another.
 #
@@ -437,7 +437,7 @@ with claim("the complete method scores below a reservoir, and below no mask"):
 # **No.** It only makes them sum to one.
 #
 # </details>
-# <details class="choice"><summary>The frozen extractors are much alike.</summary>
+# <details class="choice"><summary>No frozen extractor stands out.</summary>
 #
 # **Right.** All are still close to random.
 #

@@ -492,7 +492,7 @@ retrain_panel(lambda **changes: SEDEM((1, 28, 28), 10, features=192, **changes),
 # %% [markdown]
 # ## Using another extractor
 #
-# An extractor can be any module that turns images into $D$ normalised features. To use another, override `new_extractor`. We try a convolutional one on the first task. To train it on the whole stream, run its cell and write its name in the panel's.
+# An extractor can be any module that turns images into $D$ normalised features. To use another, override `new_extractor`. We try a convolutional one on the first task. To train it on the whole stream, run the cell below, replace `SEDEM` with `ConvolutionalSEDEM` in the panel's cell, and run that cell again.
 
 # %%
 class ConvolutionalSEDEM(SEDEM):
@@ -532,7 +532,9 @@ from tfcl_lite.results import COMPARISONS, Cell, mean, table
 
 cells = {"sedem (as printed)": Cell("sedem", "mnist", {"budget": "plain"})}
 cells |= {name: Cell(name, "mnist") for name in ("sedem", "er")}
-quoted = {"Quoted (%)": COMPARISONS["split mnist"].quoted["SEDEM"]}
+printed = dict(COMPARISONS["split mnist"].quoted["SEDEM"])
+printed["sedem (as printed)"] = printed.pop("sedem")  # the paper has no repair
+quoted = {"Quoted (%)": printed}
 columns = ["task_group_accuracy", "submodels", "state_bytes", "cpu_seconds"]
 display(Markdown(table(cells, columns, quoted)))
 with claim("SEDEM as printed is behind replay, and the repair gains five points"):

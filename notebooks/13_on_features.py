@@ -486,7 +486,7 @@ with claim("SEDEM grows about once for each task, and scores over 80%"):
 #
 # These two panels train the classes above, on the features that you have just computed. Press *Retrain*,
 # and then drag the slider. The signal and the expansions are drawn as they happen, and the accuracy
-# appears when the run ends. If you edit one of the classes and run its cell, the next run uses your edit.
+# is scored five times along the way. If you edit one of the classes and run its cell, the next run uses your edit.
 #
 # Try γ = 1 first, and then γ = 1.5. Which mistake costs more accuracy?
 
@@ -890,7 +890,7 @@ check_energy(linear_energy)
 #
 # <details><summary>Answer</summary>
 #
-# The mean of ten energies has $\sqrt{5}$ times the standard deviation of the mean of fifty. The band of
+# The mean of ten energies has $\sqrt{5}$ times the standard deviation of the mean of fifty, and $\sqrt{10}$ times that of a hundred. The band of
 # dots widens, more of them cross γ inside a task, and there are more false births. Raising γ to
 # make up for that risks missing a change.
 #
