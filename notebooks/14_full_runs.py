@@ -284,7 +284,7 @@ with claim("SEDEM's accuracy dips as β rises, and its lead depends on its size"
 
 # %% [markdown]
 # The repairs and their controls are in [chapter 12](12_photographs.ipynb). [Chapter 13](13_on_features.ipynb) runs both methods on a pretrained network's features. There both growth rules find
-# all of CIFAR-10's changes, as the papers describe. But even there, TFDSViT scores as well with a clock, or with no attention.
+# all of CIFAR-10's changes, as the papers describe. But even there, TFDSViT scores as well with no attention, and a clock can match its rule if the period suits the stream.
 #
 # This is a verdict on our implementation, and no refutation. We had to [choose among readings](../book/reference/departures.md) of both papers, we train far
 # less than their scripts, and we have not seen their appendices. So we do not test their claims to use fewer parameters than other growing models, which rest on those appendices.
