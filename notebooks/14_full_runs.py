@@ -154,6 +154,7 @@ capped = {
     for cap in (2, 6)
 }
 small = [acc(method, "mnist-5k", buffer_size=50) for method in ("sedem", "er")]
+larger_replay = acc("er", "mini-imagenet", buffer_size=10_000, updates=3)
 across = COMPARISONS["split mnist-cifar10"]
 our_lead = mean(across.cells["sedem"]) - mean(across.cells["er"])
 their_lead = across.figures("SEDEM")["sedem"] - across.figures("SEDEM")["er"]
@@ -170,7 +171,8 @@ verdict = [
         "Both reach their scores on a hundred classes (Tables 1 and 2).",
         "Only SEDEM, on CIFAR-100",
         f"Repaired, they score {both('cifar100')} on CIFAR-100 ({both_quoted('cifar100')}), "
-        f"and {both('mini-imagenet')} on mini-ImageNet ({both_quoted('mini-imagenet')}).",
+        f"and {both('mini-imagenet')} on mini-ImageNet ({both_quoted('mini-imagenet')}). "
+        f"There replay scores {larger_replay:.1f}, with twice the buffer and three steps a batch.",
     ),
     (
         "Both beat every baseline (Table 1).",
@@ -423,11 +425,19 @@ said = [
 for cell in filter(Cell.records, STUDIES["larger-buffer"]):
     before = acc(cell.method, cell.data)
     said.append(
-        f"With the larger buffer, `{cell.method}` goes from {before:.1f} to {mean(cell):.1f}."
+        f"In the larger setting, `{cell.method}` goes from {before:.1f} to {mean(cell):.1f}."
     )
 display(Markdown(" ".join(said)))
+with claim("in MIR's setting, replay lands among the quoted kinds of replay"):
+    assert min(replays) < larger_replay < max(replays)
+with claim("with the larger buffer, neither method reaches its quoted figure"):
+    for cell in filter(Cell.records, STUDIES["larger-buffer"]):
+        if cell.method in PAPERS:
+            assert mean(cell) < mini.figures(PAPERS[cell.method])[cell.method]
 
 # %% [markdown]
+# Replay now lands among the quoted figures. So the buffer and the steps explain its shortfall, and our copy of the data seems no harder than the papers'.
+#
 # For a growing method, a larger buffer has a cost. The buffer is emptied at every birth, and no test is made until it is full again. Each of mini-ImageNet's 20 tasks has 2,500
 # images, so with 10,000 in the buffer, every frozen expert has had to learn at least four tasks.
 #
