@@ -17,9 +17,9 @@ from PIL import Image
 import tfcl_lite as tfcl
 from tests.test_kept_model import FEW
 from tests.tiny import save_backbone, tiny_backbone
-from tfcl_lite.experiment import kept_model
-from tfcl_lite.experiment.ledger import Ledger, scores_of
 from tfcl_lite.files import lock_for
+from tfcl_lite.labeller import kept_model
+from tfcl_lite.labeller.ledger import Ledger, scores_of
 
 SAMPLES = Path(__file__).parent / "samples"
 LDAS = {

@@ -15,7 +15,7 @@ LAYERS = [
     {"parts", "streams"},
     {"methods"},
     {"experiment"},
-    {"figures", "results"},
+    {"figures", "labeller", "results"},
     {"comparison", "exercises"},
     {"cli"},
 ]
@@ -50,7 +50,9 @@ def test_the_chapters_import_only_public_names():
             public.add(f"{module}.{name}")
         public.add(module)
     for path in (project.ROOT / "tfcl_lite" / "plain").glob("*.py"):
-        defined = (node for node in ast.parse(path.read_text("utf-8")).body if hasattr(node, "name"))
+        defined = (
+            node for node in ast.parse(path.read_text("utf-8")).body if hasattr(node, "name")
+        )
         public |= {f"tfcl_lite.plain.{path.stem}.{node.name}" for node in defined}
     used = {
         f"{node.module}.{alias.name}"

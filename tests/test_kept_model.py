@@ -192,7 +192,7 @@ def test_a_kill_while_saving_leaves_the_old_model_whole(model, days):
 
 
 def test_a_last_step_that_diverges_is_not_saved(days, tmp_path, monkeypatch):
-    monkeypatch.setattr("tfcl_lite.experiment.kept_model.BATCH", 100)
+    monkeypatch.setattr("tfcl_lite.labeller.kept_model.BATCH", 100)
     monkeypatch.setattr(torch.optim.SGD, "step", lambda sgd: _spoil(sgd.param_groups[0]["params"]))
     with pytest.raises(ValueError, match="diverged"):
         tfcl.learn(tmp_path / "model.pt", days / "monday", "er")

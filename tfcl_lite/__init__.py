@@ -6,12 +6,12 @@ from tfcl_lite.comparison import compare, tune
 from tfcl_lite.data import Dataset, load
 from tfcl_lite.experiment.checkpoints import restore, save
 from tfcl_lite.experiment.checks import check
-from tfcl_lite.experiment.corrections import forget, rename
-from tfcl_lite.experiment.kept_model import learn
-from tfcl_lite.experiment.labelling import info, predict, score
 from tfcl_lite.experiment.loop import run
 from tfcl_lite.experiment.provenance import VERSION as __version__
 from tfcl_lite.experiment.records import Record
+from tfcl_lite.labeller.corrections import forget, rename
+from tfcl_lite.labeller.kept_model import learn
+from tfcl_lite.labeller.labelling import info, predict, score
 from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.registry import make, methods, resolve_device

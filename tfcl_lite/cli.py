@@ -14,10 +14,11 @@ import typer
 
 from tfcl_lite import comparison
 from tfcl_lite.checking import unknown
-from tfcl_lite.experiment import corrections, kept_model, labelling, loop, sweeps
+from tfcl_lite.experiment import loop, sweeps
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.experiment.saving import check_outside
 from tfcl_lite.files import check_writable
+from tfcl_lite.labeller import corrections, kept_model, labelling
 from tfcl_lite.methods import registry
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)

@@ -19,7 +19,7 @@ from PIL import Image
 
 import tfcl_lite as tfcl
 from tfcl_lite.experiment import provenance
-from tfcl_lite.experiment.ledger import Ledger
+from tfcl_lite.labeller.ledger import Ledger
 from tfcl_lite.results.cells import SHIPPED
 
 EACH = 10

@@ -18,11 +18,11 @@ from tfcl_lite.data.arrays import say
 from tfcl_lite.data.folder import image_files, listed
 from tfcl_lite.data.images import Reader, each_file
 from tfcl_lite.experiment import checkpoints
-from tfcl_lite.experiment.corrections import counts_of
-from tfcl_lite.experiment.kept_model import batches, key_of, summary
-from tfcl_lite.experiment.ledger import Ledger, features_of, ranked, scores_of
 from tfcl_lite.experiment.saving import check_outside
 from tfcl_lite.files import Place, check_writable, existing, replacing
+from tfcl_lite.labeller.corrections import counts_of
+from tfcl_lite.labeller.kept_model import batches, key_of, summary
+from tfcl_lite.labeller.ledger import Ledger, features_of, ranked, scores_of
 from tfcl_lite.methods.learner import Learner
 
 if TYPE_CHECKING:  # pandas is slow to import, and a single run does not need it

@@ -20,10 +20,11 @@ from tfcl_lite.data.dataset import digest
 from tfcl_lite.data.folder import listed
 from tfcl_lite.data.images import Reader, each_file, surveyed
 from tfcl_lite.data.profiles import choose_profile
-from tfcl_lite.experiment import cap, checkpoints, corrections, sources
-from tfcl_lite.experiment.ledger import FEWEST_TRIALS, FOLDS, SAMPLE, Ledger, features_of, scores_of
+from tfcl_lite.experiment import checkpoints
 from tfcl_lite.experiment.saving import check_outside
 from tfcl_lite.files import Place, check_writable, existing, lock_for
+from tfcl_lite.labeller import cap, corrections, sources
+from tfcl_lite.labeller.ledger import FEWEST_TRIALS, FOLDS, SAMPLE, Ledger, features_of, scores_of
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.patch_lda import PatchLDA
 from tfcl_lite.methods.pretrained import PretrainedLDA

@@ -12,9 +12,10 @@ import torch
 
 from tfcl_lite.checking import unknown
 from tfcl_lite.data.arrays import say
-from tfcl_lite.experiment import checkpoints, sources
-from tfcl_lite.experiment.ledger import Ledger
+from tfcl_lite.experiment import checkpoints
 from tfcl_lite.files import Place, existing, lock_for
+from tfcl_lite.labeller import sources
+from tfcl_lite.labeller.ledger import Ledger
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.patch_lda import PatchLDA
 from tfcl_lite.methods.pretrained import PretrainedLDA

@@ -9,7 +9,7 @@ import hashlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from tfcl_lite.experiment.ledger import Ledger, Statement
+from tfcl_lite.labeller.ledger import Ledger, Statement
 
 UNKNOWN = ""  # the source of whatever was learnt before sources were remembered
 
