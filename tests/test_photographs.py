@@ -15,7 +15,7 @@ from tfcl_lite.data import Spec
 from tfcl_lite.methods.registry import resolve_settings
 from tfcl_lite.parts.attention import AttentionBlocks, attend
 from tfcl_lite.parts.autoencoders import VAE, Autoencoder, principal_axes
-from tfcl_lite.parts.trunk import WIDTH, Trunk
+from tfcl_lite.parts.trunk import WIDTH, Trunk, look_up_features
 
 PAPERS = ["tfdsvit", "sedem"]
 PHOTOS = tiny_data(shape=(3, 16, 16), classes=4, each=20)
@@ -155,3 +155,41 @@ def test_a_run_begun_by_the_first_release_carries_on_as_it_would_have(tmp_path):
     assert vars(resolve_settings("sedem", PHOTOS.spec, record.settings)) == record.config
     with pytest.warns(UserWarning, match="an earlier release"):
         assert run(0) == record
+
+
+def counting_trunk(learner):
+    """A list that gets the size of each batch that passes through the learner's trunk."""
+    counts = []
+    learner.trunk.register_forward_hook(lambda _, x, features: counts.append(len(features)))
+    return counts
+
+
+@pytest.mark.filterwarnings("ignore:Growth stopped")
+@pytest.mark.parametrize("method", PAPERS)
+def test_each_image_passes_through_the_trunk_once(method):
+    learner = tfcl.make(method, PHOTOS.spec, 0, SOLVING | {"mirror": False}, "cpu")
+    counts = counting_trunk(learner)
+    feed(learner, tfcl.split_stream(PHOTOS))
+    assert learner.births
+    blanks = len(learner.births)  # from which each new autoencoder takes its width
+    held_out = 2 if method == "tfdsvit" else 0  # on which the unit of γ is measured
+    first = learner.probabilities(PHOTOS.x_test)
+    again = learner.probabilities(PHOTOS.x_test.flip(0))
+    torch.testing.assert_close(again.flip(0), first)
+    assert sum(counts) == len(PHOTOS.x_train) + blanks + held_out + len(PHOTOS.x_test)
+
+
+def test_cached_features_go_when_other_weights_are_loaded():
+    one, other = (tfcl.make("sedem", PHOTOS.spec, seed, SOLVING, "cpu") for seed in (0, 1))
+    feed(other, tfcl.split_stream(PHOTOS), stop=1)
+    one.predict(PHOTOS.x_test)
+    one.load_state_dict(other.state_dict())
+    assert torch.equal(one.probabilities(PHOTOS.x_test), other.probabilities(PHOTOS.x_test))
+
+
+def test_the_cache_of_features_is_bounded(monkeypatch):
+    monkeypatch.setattr("tfcl_lite.parts.trunk.CACHED_IMAGES", 5)
+    trunk, cache = Trunk(PHOTOS.spec.shape), {}
+    for x in PHOTOS.x_train[:12].split(3):
+        torch.testing.assert_close(look_up_features(trunk, x, cache), trunk(x / 255))
+        assert len(cache) <= 5

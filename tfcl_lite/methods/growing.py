@@ -18,7 +18,7 @@ from tfcl_lite.parts.augment import augment
 from tfcl_lite.parts.memories import Batch
 from tfcl_lite.parts.networks import pixels, widen
 from tfcl_lite.parts.settings import Settings, choice, number, switch
-from tfcl_lite.parts.trunk import Trunk
+from tfcl_lite.parts.trunk import Trunk, look_up_features
 
 FROZEN_MARGIN = 10.0  # a frozen expert never learns a new class, so it should give it no chance
 # With any of these, a paper's method is no longer as printed.
@@ -64,6 +64,7 @@ class Growing(Learner):
     keeps_buffer = False  # at a birth
     from_a_paper = False  # its records then say whether it is as printed, or repaired
     _screened: tuple[Tensor, Tensor | None] | None  # a batch and its `recall`, until it is stored
+    _stored: tuple[Tensor, Tensor] | None = None  # a batch and its trunk features, for one `learn`
 
     def __init__(self, spec: Spec, settings: Any, seed: int, device: torch.device) -> None:
         super().__init__(spec, settings, seed, device)
@@ -78,6 +79,7 @@ class Growing(Learner):
         )
         if self.reads_trunk or selector in ("trunk-vae", "trunk-autoencoder"):
             self.trunk = self.build(Trunk, spec.shape)
+        self._trunk_cache: dict[bytes, Tensor] = {}  # see `trunk_features`
         self.move_to(device)
         self.experts: Any = nn.ModuleList()
         self.births: list[int] = []  # the batch during which each later expert was born
@@ -96,6 +98,7 @@ class Growing(Learner):
         with torch.no_grad():
             if self.expansion.should_grow(self, x, y):  # step 3: expansion
                 self.grow()
+        self._stored = None
 
     def remember(self, x: Tensor, y: Tensor) -> None:
         """Store images beside what the frozen experts make of them, which cannot change."""
@@ -103,8 +106,10 @@ class Growing(Learner):
             return
         self.selector.observe(self, x, y, owners=torch.full_like(y, self.frozen))
         batch, images = {"x": x, "y": y}, self.expert_inputs(x)
-        if self.reads_trunk and not self.settings.augment:
-            batch["trunk"] = images
+        if self.reads_trunk:
+            self._stored = x, images
+            if not self.settings.augment:
+                batch["trunk"] = images
         screened, past = self._screened or (None, None)
         if screened is not x:
             past = self.recall(images, self.frozen)
@@ -274,6 +279,10 @@ class Growing(Learner):
         form = "repaired" if holds(REPAIRS, vars(self.settings)) else "as printed"
         return super().provenance() | {"form": form if self.from_a_paper else ""}
 
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        super().set_extra_state(state)
+        self._trunk_cache.clear()  # the trunk's weights are about to be replaced
+
     def precision(self: Learner) -> torch.autocast:
         """The context in which training losses are computed."""
         precision = self.settings.precision
@@ -288,8 +297,20 @@ class Growing(Learner):
         """Whether the experts read the trunk's fixed features in place of pixels."""
         return getattr(self.settings, "extractor", "") == "trunk"
 
+    def trunk_features(self, x: Tensor) -> Tensor:
+        """The trunk's output, N×WIDTH, which is slow to compute and never changes.
+
+        The expansion test reuses that of the batch just stored. Prediction keeps a cache, since
+        a run scores the same images many times. A GPU computes them faster than it looks them up.
+        """
+        if self._stored is not None and self._stored[0] is x:
+            return self._stored[1]
+        if not self.training and x.is_cpu and len(x):
+            return look_up_features(self.trunk, x, self._trunk_cache)
+        return self.trunk(pixels(x))
+
     def expert_inputs(self, x: Tensor) -> Tensor:
-        return self.trunk(pixels(x)) if self.reads_trunk else pixels(x)
+        return self.trunk_features(x) if self.reads_trunk else pixels(x)
 
     def logits(self, x: Tensor, expert: int) -> Tensor:
         """One expert's class scores, N×classes."""

@@ -15,6 +15,9 @@ from tfcl_lite.parts.networks import pixels
 from tfcl_lite.parts.part import Part
 from tfcl_lite.parts.settings import Settings, number, switch
 
+Rows = Tensor | slice  # of the buffer
+ALL = slice(None)
+
 
 class Selector(Part):
     """A subclass writes `scores`, and whichever of the other methods it learns through."""
@@ -115,7 +118,7 @@ class PixelAutoencoders(Selector):
         elif settings.final_selector_updates:
             del self.models[-1]
             self.add_expert(learner)  # start again, however long this expert has lived
-            inputs = self.training_set(learner, learner.memory["x"])
+            inputs = self.training_set(learner)
 
             def step() -> None:
                 rows = draw_rows(len(inputs), settings.minibatch, learner.generator, inputs.device)
@@ -124,14 +127,17 @@ class PixelAutoencoders(Selector):
             learner.anneal(step, settings.final_selector_updates, self.optimiser)
 
     @torch.no_grad()
-    def training_set(self, learner: Host, x: Tensor) -> Tensor:
-        x = torch.cat([x, x.flip(3)]) if learner.settings.mirror else x
+    def training_set(self, learner: Host, rows: Rows = ALL) -> Tensor:
+        """The newest model's inputs for these rows of the buffer, and for their mirror images."""
+        x = learner.memory["x"][rows]
+        if learner.settings.mirror:
+            x = torch.cat([x, x.flip(3)])
         return torch.cat([self.inputs(learner, chunk, learner.frozen) for chunk in x.split(500)])
 
-    def solved(self, learner: Host, x: Tensor) -> nn.Module:
-        """A linear model like the newest, at its best on these images."""
+    def solved(self, learner: Host, rows: Rows = ALL) -> nn.Module:
+        """A linear model like the newest, at its best on these rows of the buffer."""
         model = copy.deepcopy(self.models[-1])
-        model.solve(self.training_set(learner, x))
+        model.solve(self.training_set(learner, rows))
         return model
 
     @torch.no_grad()
@@ -140,7 +146,7 @@ class PixelAutoencoders(Selector):
         buffer = learner.memory["x"]
         held = torch.arange(len(buffer), device=buffer.device) % 5 == 0
         trained = learner.settings.selector_hidden  # such a model has met the whole buffer
-        model = self.models[-1] if trained else self.solved(learner, buffer[~held])
+        model = self.models[-1] if trained else self.solved(learner, ~held)
         energy = model(self.inputs(learner, buffer[held], learner.frozen)).mean()
         return buffer[held], energy.clamp(min=1e-6)
 
@@ -149,7 +155,7 @@ class PixelAutoencoders(Selector):
             return self.models[-1]
         moment = learner.frozen, learner.memory.seen, learner.updates
         if self._solution is None or self._solution[0] != moment:
-            self._solution = moment, self.solved(learner, learner.memory["x"])
+            self._solution = moment, self.solved(learner)
         return self._solution[1]
 
     def energies(self, learner: Host, x: Tensor, experts: int) -> Tensor:
@@ -176,7 +182,21 @@ class TrunkAutoencoders(PixelAutoencoders):
     inputs_differ = False
 
     def inputs(self, learner: Host, x: Tensor, expert: int) -> Tensor:
-        return learner.trunk(pixels(x))
+        return learner.trunk_features(x)
+
+    @torch.no_grad()
+    def training_set(self, learner: Host, rows: Rows = ALL) -> Tensor:
+        """The buffer usually holds its images' features, so only the mirror images need the trunk.
+
+        They bypass prediction's cache, so that predicting cannot change even their rounding.
+        """
+        memory = learner.memory
+        x = memory["x"][rows]
+        stored = "trunk" in memory.columns
+        features = memory["trunk"][rows] if stored else learner.trunk(pixels(x))
+        if learner.settings.mirror:
+            features = torch.cat([features, learner.trunk(pixels(x.flip(3)))])
+        return features
 
 
 @dataclass(frozen=True)
