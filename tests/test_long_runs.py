@@ -14,7 +14,7 @@ from tests.samples.make import IMAGES
 from tests.test_checkpoints import command, timeless, wait_for_a_save
 from tests.tiny import SMALL, tiny_data
 from tfcl_lite import cli
-from tfcl_lite.experiment import checkpoints, loop, saving
+from tfcl_lite.experiment import checkpoints, loop, measuring, saving
 from tfcl_lite.methods.learner import Learner
 
 pytestmark = pytest.mark.filterwarnings("ignore:Growth stopped")
@@ -37,7 +37,7 @@ def clock(monkeypatch):
 
     watch = SimpleNamespace(process_time=time.process_time)
     watch.monotonic = watch.perf_counter = lambda: clock.now
-    for module in (loop, saving):
+    for module in (loop, measuring, saving):
         monkeypatch.setattr(module, "time", watch)
     monkeypatch.setattr(Learner, "observe", slow_observe)
     monkeypatch.setattr(checkpoints, "write", slow_write)

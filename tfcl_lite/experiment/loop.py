@@ -1,13 +1,12 @@
-"""The loop: feed a stream to a learner, and measure what happens."""
+"""The loop: feed a stream to a learner, a batch at a time. See also `measuring` and `resuming`."""
 
 import json
+import math
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
-from fnmatch import fnmatch
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,15 +18,14 @@ from tqdm import tqdm
 from tfcl_lite.checking import check_number, plain, unknown
 from tfcl_lite.data import Dataset, load
 from tfcl_lite.data.pixels import RESIZED, SHRUNK
-from tfcl_lite.experiment import checkpoints, metrics, provenance
+from tfcl_lite.experiment import checkpoints, measuring, metrics, provenance, resuming
 from tfcl_lite.experiment.estimate import Estimate
 from tfcl_lite.experiment.records import Record
 from tfcl_lite.experiment.saving import Saver, check_outside, claimed
 from tfcl_lite.methods.learner import Learner
-from tfcl_lite.methods.registry import Method, construct, make, resolve_settings
-from tfcl_lite.methods.values import assemble
+from tfcl_lite.methods.registry import Method, make, resolve_settings
 from tfcl_lite.parts import Part
-from tfcl_lite.streams import make_stream, own_stream
+from tfcl_lite.streams import Stream, make_stream, own_stream
 
 Order = str | Sequence[int] | np.ndarray | Tensor
 CHECKPOINT_SECONDS = 15.0
@@ -76,28 +74,36 @@ def run(
         method, data, seed, settings, stream, score_on, eval_every, stream_options, device
     )
     with claimed(checkpoint) as path:
-        saver = path and Saver(experiment.save, path, CHECKPOINT_SECONDS)
-        if path and path.exists():
-            if finished := experiment.resume(path):
+        saver = None
+        if path:
+            saver = Saver(experiment.save, path, CHECKPOINT_SECONDS)
+            if not path.exists():
+                saver.save()  # a folder that cannot be written fails now, not in an hour
+            elif finished := experiment.resume(path):
                 return finished
-        elif saver:
-            saver.save()  # a folder that cannot be written fails now, not in an hour
-        total, start = len(experiment.stream), experiment.learner.batches
-        estimate = Estimate(experiment.learner, total)
-        hidden = None if progress == "auto" else not progress  # None lets tqdm look for a terminal
-        name = experiment.learner.method
-        with tqdm(desc=name, total=total, initial=start, disable=hidden, leave=False) as bar:
-            while not experiment.done:
-                experiment.step()
-                bar.update()
-                if progress:
-                    estimate.update(experiment.trace["seconds"] + experiment.answering_seconds)
-                if saver:
-                    saver.save_if_due()
+        _play(experiment, saver, progress)
         record = experiment.finish()
         if path:
             experiment.save(path, record)
     return record
+
+
+def _play(experiment: "Experiment", saver: Saver | None, progress: bool | str) -> None:
+    """Step to the end of the stream, saving and showing progress on the way."""
+    learner, total = experiment.learner, len(experiment.stream)
+    estimate = Estimate(learner, total)
+    hidden = None if progress == "auto" else not progress  # None lets tqdm look for a terminal
+    bar = tqdm(
+        desc=learner.method, total=total, initial=learner.batches, disable=hidden, leave=False
+    )
+    with bar:
+        while not experiment.done:
+            experiment.step()
+            bar.update()
+            if progress:
+                estimate.update(experiment.trace["seconds"] + experiment.answering_seconds)
+            if saver:
+                saver.save_if_due()
 
 
 def data_for(method: Method, data: Any, settings: Any, stream: Order, **options: Any) -> Dataset:
@@ -155,25 +161,12 @@ class Experiment:
         data = data if isinstance(data, Dataset) else load(data)
         self.method = method
         self.learner = learner = make(method, data.spec, seed, settings, device)
-        scored = data.validation() if score_on == "validation" else data
-        if not len(scored.y_test):
-            raise ValueError(
-                f"{data.name} has no {score_on} examples to score, apart from any copies of its "
-                "training examples. Give it some that differ."
-            )
         options = json.loads(json.dumps(plain(stream_options or {}), default=list))
-        if isinstance(stream, str):
-            self.stream = make_stream(stream, scored, learner.seed, **options).to(learner.device)
-            if learner.needs_boundaries and not (self.stream.has_tasks or self.stream.boundaries):
-                raise ValueError(f"{learner.method} needs task boundaries, and {stream} has none.")
-        elif learner.needs_boundaries:
-            raise ValueError(f"{learner.method} needs task boundaries, and an order has none.")
-        else:
-            self.stream = own_stream(stream, data, scored, learner.seed, **options).to(
-                learner.device
-            )
-            stream, options = "own", options | {"order": provenance.digest(list(stream))}
-        self.twentieth = -(-len(self.stream) // 20)
+        self.stream = _stream_for(learner, data, stream, score_on, options)
+        if not isinstance(stream, str):
+            options["order"] = provenance.digest(list(stream))
+            stream = "own"
+        self.twentieth = math.ceil(len(self.stream) / 20)  # of the stream, in batches
         if eval_every is None:
             eval_every = self.twentieth
         config = checkpoints.plain_settings(learner.settings)
@@ -199,14 +192,10 @@ class Experiment:
         }
         if not isinstance(method, str):
             self.own["class"] = method
-        self.retuned: list[str] = []  # see `resume`
+        self.retuned: list[str] = []  # see `resuming.check_same_run`
         self.answering_seconds = 0.0  # spent on arrivals; a record's times leave it out
         self.probe = metrics.probe_rows(self.stream)
-        lists = ("eval_steps", "seen_accuracy", "class_accuracy", "signal_steps", "signal")
-        self.trace: dict[str, Any] = {name: [] for name in lists}
-        self.trace["at_task_ends"] = []  # each class's accuracy, whatever eval_every is
-        self.trace["by_task"] = {}  # each task's accuracy, by the batches seen at each scoring
-        self.trace |= {"state_bytes": 0, "seconds": 0.0, "cpu_seconds": 0.0}
+        self.trace = measuring.empty()
 
     @property
     def done(self) -> bool:
@@ -214,133 +203,94 @@ class Experiment:
 
     def step(self) -> None:
         """Feed the next batch to the learner."""
-        learner, batch, every = self.learner, self.learner.batches, self.identity["eval_every"]
-        if self.stream.label_delay is not None:
-            self.predict_arrivals(batch, -(-self.stream.label_delay // self.stream.batch_size))
-        with self.timed():
-            if learner.needs_boundaries and batch in self.stream.boundaries:
+        learner, stream, batch = self.learner, self.stream, self.learner.batches
+        if stream.label_delay is not None:
+            self.predict_arrivals(batch, lag=math.ceil(stream.label_delay / stream.batch_size))
+        with measuring.timed(self.trace):
+            if learner.needs_boundaries and batch in stream.boundaries:
                 learner.end_task()
-            learner.observe(*self.stream[batch])
-        if (rule := learner.growth_rule()) and rule.signal is not None:
-            self.trace["signal_steps"].append(batch)
-            self.trace["signal"].append(float(f"{float(rule.signal):.5g}"))
-        due = bool(every) and learner.batches % every == 0 and not self.done
-        task_ends = learner.batches in self.stream.boundaries
-        if task_ends or (learner.batches % self.twentieth == 0 and not self.done):
+            learner.observe(*stream[batch])
+        measuring.add_signal(self.trace, learner, batch)
+
+        task_ends = learner.batches in stream.boundaries
+        if task_ends or self.is_due(self.twentieth):
             learner.note_size()
         self.trace["state_bytes"] = max(self.trace["state_bytes"], learner.largest_bytes)
-        if due or task_ends:
-            at_end = metrics.rows_at_end(self.stream, self.probe, batch + 1) if task_ends else None
-            rows = self.probe if due or at_end is None else at_end
-            try:
-                self.note(rows, self.predict(self.stream.data.x_test[rows]), due, at_end)
-            except Exception as error:  # a reader's code may be able to answer only at the end
-                if due or not self.own:
-                    raise
-                warnings.warn(f"No forgetting is given: predicting raised {error!r}", stacklevel=3)
+        evaluation = self.is_due(self.identity["eval_every"])
+        if evaluation or task_ends:
+            self.score(evaluation, task_ends)
+
+    def is_due(self, every: int) -> bool:
+        """Whether it is time for what happens every so many batches in mid-stream. 0 is never."""
+        return every > 0 and self.learner.batches % every == 0 and not self.done
+
+    def score(self, evaluation: bool, task_ends: bool) -> None:
+        """Score the learner on a sample of the test images."""
+        stream, batches = self.stream, self.learner.batches
+        at_end = metrics.rows_at_end(stream, self.probe, batches) if task_ends else None
+        rows = self.probe if evaluation or at_end is None else at_end
+        try:
+            predicted = self.predict(stream.data.x_test[rows])
+            measuring.add_scores(self.trace, stream, batches, rows, predicted, evaluation, at_end)
+        except Exception as error:  # a reader's code may be able to answer only at the end
+            if evaluation or not self.own:
+                raise
+            warnings.warn(f"No forgetting is given: predicting raised {error!r}", stacklevel=5)
 
     def predict_arrivals(self, batch: int, lag: int) -> None:
         """Answer for what arrives before this batch's labels do, which is `lag` batches later."""
         data, size = self.stream.data, self.stream.batch_size
-        rows = self.stream.order[(batch + lag) * size if batch else 0 : (batch + lag + 1) * size]
+        first = (batch + lag) * size if batch else 0
+        rows = self.stream.order[first : (batch + lag + 1) * size]
         start = time.perf_counter()
-        hits = int((self.predict(data.x_train[rows]) == data.y_train[rows]).sum())
+        correct = self.predict(data.x_train[rows]) == data.y_train[rows]
+        self.trace["online_hits"] = self.trace.get("online_hits", 0) + int(correct.sum())
         self.answering_seconds += time.perf_counter() - start
-        self.trace["online_hits"] = self.trace.get("online_hits", 0) + hits
+
+    def predict(self, x: Tensor) -> Tensor:
+        labels = self.learner.predict(x)
+        check_labels(labels, len(x))
+        return labels
 
     def finish(self) -> Record:
         """Play what is left of the stream, and score the learner. Call it once."""
         while not self.done:
             self.step()
-        learner: Any = self.learner
-        data = self.stream.data
-        with self.timed():
+        learner, stream, trace, probe = self.learner, self.stream, self.trace, self.probe
+        with measuring.timed(trace):
             learner.finish()
-            predicted = self.predict(data.x_test)
+            predicted = self.predict(stream.data.x_test)
         if not all(weight.isfinite().all() for weight in learner.parameters()):
             raise ValueError("The loss diverged in the last updates. Lower the learning rate.")
-        self.note(self.probe, predicted[self.probe], evaluation=True, at_end=self.probe)
+        measuring.add_scores(
+            trace, stream, learner.batches, probe, predicted[probe], evaluation=True, at_end=probe
+        )
         learner.note_size()
-        trace = dict(self.trace)
-        trace["state_bytes"] = max(trace["state_bytes"], learner.largest_bytes)
-        if "online_hits" in trace:
-            share = trace.pop("online_hits") / len(self.stream.order)
-            trace["online_accuracy"] = round(100 * share, 3)
-        ends, at_ends = [*self.stream.boundaries, len(self.stream)], trace.pop("at_task_ends")
-        measured = len(at_ends) == len(ends)  # not if a task ended unscored
-        by_task = trace.pop("by_task")
-        complete = by_task.keys() >= {*ends, *trace["eval_steps"]}
-        if complete and self.stream.has_tasks:
-            leading = metrics.leading_tasks(self.stream, list(by_task))
-            trace |= metrics.stability(list(by_task.values()), leading)
-        growth: dict[str, Any] = {}
-        if rule := learner.growth_rule():
-            if doubt := rule.doubt(trace["signal_steps"], trace["signal"], learner.births):
-                warnings.warn(f"The expansion rule decided nothing: {doubt}", stacklevel=3)
-            kept = metrics.thin(trace["signal_steps"], trace["signal"], learner.births)
-            trace |= {name: [trace[name][i] for i in kept] for name in ("signal_steps", "signal")}
-            growth = {
-                "threshold": None if rule.threshold is None else float(rule.threshold),
-                **metrics.routing_diagnostics(learner, self.stream),
-            }
-        experts, submodels = learner.count_experts()
-        trace |= {name: round(trace[name], 2) for name in ("seconds", "cpu_seconds")}
         return Record(
-            **(self.identity | trace | growth),
-            accuracy=metrics.percent(predicted == data.y_test),
-            anytime_accuracy=round(sum(trace["seen_accuracy"]) / len(trace["seen_accuracy"]), 3),
-            forgetting=metrics.forgetting(at_ends) if measured else None,
-            task_ends=ends if measured else [],
-            births=[int(batch) for batch in getattr(learner, "births", [])],
-            capped=bool(getattr(learner, "capped", False)),
-            experts=experts,
-            submodels=submodels,
-            parameters=sum(weight.numel() for weight in learner.parameters()),
-            updates=learner.updates,
+            **self.identity,
+            **measuring.accuracy_fields(trace, stream),
+            **measuring.cost_fields(trace, learner),
+            **measuring.growth_fields(trace, learner, stream),
+            accuracy=metrics.percent(predicted == stream.data.y_test),
             used_boundaries=learner.needs_boundaries,
-            batches=len(self.stream),
-            boundaries=self.stream.boundaries,
-            task_classes=self.stream.task_classes,
-            classes=list(data.classes),
+            batches=len(stream),
+            boundaries=stream.boundaries,
+            task_classes=stream.task_classes,
+            classes=list(stream.data.classes),
             settings=self.chosen,
             versions=provenance.versions(),
             hardware=provenance.hardware(learner.device),
         )
 
-    def predict(self, x: Tensor) -> Tensor:
-        check_labels(labels := self.learner.predict(x), len(x))
-        return labels
-
-    def note(
-        self, rows: Tensor, predicted: Tensor, evaluation: bool, at_end: Tensor | None
-    ) -> None:
-        """Trace the answers for these test images. `at_end` are those that count as a task ends."""
-        stream, trace, batches = self.stream, self.trace, self.learner.batches
-        labels, tasks = stream.data.y_test[rows], stream.test_tasks[rows]
-        correct, classes = predicted == labels, len(stream.data.classes)
-        trace["by_task"][batches] = metrics.class_accuracy(correct, tasks, len(stream.task_classes))
-        begun = stream.tasks[: batches * stream.batch_size if evaluation else 0].unique()
-        if (seen := torch.isin(tasks, begun)).any():
-            trace["eval_steps"].append(batches)
-            trace["seen_accuracy"].append(metrics.percent(correct[seen]))
-            trace["class_accuracy"].append(metrics.class_accuracy(correct, labels, classes))
-        if at_end is not None and (stream.has_tasks or stream.boundaries):  # or nothing ever ends
-            kept = torch.isin(rows, at_end)
-            trace["at_task_ends"].append(
-                metrics.class_accuracy(correct[kept], labels[kept], classes)
-            )
-
-    @contextmanager
-    def timed(self) -> Iterator[None]:
-        wall, processor = time.perf_counter(), time.process_time()
-        yield
-        self.trace["seconds"] += time.perf_counter() - wall
-        self.trace["cpu_seconds"] += time.process_time() - processor
-
     def save(self, path: str | os.PathLike[str], record: Record | None = None) -> None:
         """Write a checkpoint that `resume` carries on from, and that `tfcl.restore` can open."""
-        run: dict[str, Any] = {"identity": self.identity, "own_values": self.own_values}
-        run |= {"retuned": self.retuned, "trace": self.trace, "record": record and asdict(record)}
+        run = {
+            "identity": self.identity,
+            "own_values": self.own_values,
+            "retuned": self.retuned,
+            "trace": self.trace,
+            "record": asdict(record) if record else None,
+        }
         checkpoints.write(path, checkpoints.snapshot(self.learner) | {"run": run})
 
     def resume(self, path: Path) -> Record | None:
@@ -353,66 +303,54 @@ class Experiment:
         if "run" not in saved:
             raise ValueError(f"{path} holds a learner, not a run. Choose another folder.")
         run = saved["run"]
-        # A run may go on with values that were the defaults when it began, unless others are asked.
+        begun, record = run["identity"], run["record"]
+        old_defaults = resuming.check_same_run(
+            path, run, self.identity, self.chosen, self.own_values
+        )
         self.retuned = run["retuned"]
-        theirs, differences = (
-            run["identity"],
-            provenance.differences(run["identity"], self.identity),
-        )
-        unasked = differences.keys() - {*self.chosen, *provenance.IDENTITY}
-        kept = {name for name in unasked if any(fnmatch(name, each) for each in self.retuned)}
-        others = [text for name, text in differences.items() if name not in kept]
-        changed = (
-            role for role, key in run["own_values"].items() if key != self.own_values.get(role)
-        )
-        if others := others + [f"your own {role} with other values" for role in changed]:
-            raise ValueError(
-                f"{path} belongs to another run: it has {others[0]}. It was left as it is. "
-                "Choose another folder."
-            )
-        if self.own and run["record"]:
+        if self.own and record:
             return None
-        if kept or theirs["revision"] != self.identity["revision"]:
-            learner = self.learner_as_begun(saved)
-            if not run["record"] and learner.provenance()["revision"] != theirs["revision"]:
-                old = path.replace(path.with_suffix(f".revision{theirs['revision']}.superseded"))
-                warnings.warn(
-                    f"The algorithm has changed since {path} was begun, so the run starts again. "
-                    f"The old file is kept as {old.name}.",
-                    stacklevel=3,
-                )
+
+        if old_defaults or begun["revision"] != self.identity["revision"]:
+            learner = resuming.learner_as_begun(saved, self.method, self.learner)
+            if not record and learner.provenance()["revision"] != begun["revision"]:
+                resuming.set_aside(path, begun["revision"])
                 self.retuned = []
                 return None
             self.learner = learner
-            self.identity |= {name: theirs[name] for name in ("config", "form", "revision")}
-            self.chosen |= {name: value for name, value in theirs["config"].items() if name in kept}
-            earlier = "; ".join(differences[name] for name in sorted(kept)) or "the algorithm"
-            warnings.warn(
-                f"{path} was begun by an earlier release, and keeps what it had then ({earlier}). "
-                "For today's defaults, choose another folder.",
-                stacklevel=3,
-            )
+            self.identity |= {name: begun[name] for name in ("config", "form", "revision")}
+            self.chosen |= {k: value for k, value in begun["config"].items() if k in old_defaults}
+            resuming.warn_of_earlier_release(path, old_defaults)
+
         checkpoints.load_into(self.learner, saved)
         self.learner.classes = self.stream.data.classes  # they may have been renamed since
         self.trace |= run["trace"]
         if self.own and self.learner.batches:
-            names = [getattr(own, "__name__", type(own).__name__) for own in self.own.values()]
-            warnings.warn(
-                f"{path} carries on from batch {self.learner.batches}, which it reached with "
-                f"{' and '.join(names)} as it was then. If you have since changed anything that "
-                "this code uses, the result will mix the two: choose another folder.",
-                stacklevel=3,
-            )
-        if not run["record"]:
+            resuming.warn_of_own_code(path, self.learner.batches, self.own.values())
+        if not record:
             return None
-        return Record.of(run["record"] | {"classes": list(self.stream.data.classes)})
+        return Record.of(record | {"classes": list(self.stream.data.classes)})
 
-    def learner_as_begun(self, saved: dict[str, Any]) -> Learner:
-        """A new learner, with the settings and the units that the saved one began with."""
-        now, config = self.learner, saved["run"]["identity"]["config"]
-        settings = assemble(now.settings_type, config | checkpoints.own_settings(now.settings))
-        spec = replace(now.spec, levels=saved["spec"].get("levels", ()))
-        return construct(self.method, spec, settings, now.seed, now.device)
+
+def _stream_for(
+    learner: Learner, data: Dataset, order: Order, score_on: str, options: dict[str, Any]
+) -> Stream:
+    """The stream of that kind, or in that order, on the learner's device."""
+    scored = data.validation() if score_on == "validation" else data
+    if not len(scored.y_test):
+        raise ValueError(
+            f"{data.name} has no {score_on} examples to score, apart from any copies of its "
+            "training examples. Give it some that differ."
+        )
+    if isinstance(order, str):
+        stream = make_stream(order, scored, learner.seed, **options)
+        if learner.needs_boundaries and not (stream.has_tasks or stream.boundaries):
+            raise ValueError(f"{learner.method} needs task boundaries, and {order} has none.")
+    elif learner.needs_boundaries:
+        raise ValueError(f"{learner.method} needs task boundaries, and an order has none.")
+    else:
+        stream = own_stream(order, data, scored, learner.seed, **options)
+    return stream.to(learner.device)
 
 
 def check_labels(labels: Tensor, count: int) -> None:
