@@ -62,7 +62,8 @@ def announced(name: str, found: Found, like: str | None = None) -> Dataset:
         data = replace(data, profile=like, reason="as asked")
     names = ", ".join(map(repr, data.classes[:5])) + (", ..." if data.classes[5:] else "")
     counts = data.y_train.bincount()
-    each = " to ".join(f"{count:,}" for count in sorted({int(counts.min()), int(counts.max())}))
+    fewest, most = int(counts.min()), int(counts.max())
+    each = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     notes = [f"classes {names}, with {each} training images each", *data.notes]
     say(f"Loaded {data!r}; {'; '.join(notes)}.")
     tested = set(data.y_test.tolist())
@@ -84,7 +85,8 @@ def announced(name: str, found: Found, like: str | None = None) -> Dataset:
 
 def say(note: str) -> None:
     """On standard error, except in a notebook, which would show it as an error."""
-    print(note, file=sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr)
+    in_notebook = "ipykernel" in type(sys.stderr).__module__
+    print(note, file=sys.stdout if in_notebook else sys.stderr)
 
 
 def _without_copies(data: Dataset) -> Dataset:
@@ -123,11 +125,9 @@ def as_images(given: np.ndarray, what: str) -> np.ndarray:
     if given.ndim > 2 and (short > 4 or long <= LARGEST_KEPT):
         return x
     side = math.isqrt(long)
-    if (
-        short > 1
-        or side**2 != long
-        or (given.ndim == 2 and given.dtype.kind == "f" and x.min() < 0)
-    ):
+    square = short == 1 and side**2 == long
+    like_vectors = given.ndim == 2 and given.dtype.kind == "f" and x.min() < 0
+    if like_vectors or not square:
         raise ValueError(
             f"{what} has shape {given.shape}, as flattened images do. Reshape it to N×H×W×C. "
             "If its rows are not images, load it with vectors=True or --vectors."

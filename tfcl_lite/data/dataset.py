@@ -79,7 +79,8 @@ class Dataset:
             values[y] = checked_labels(getattr(self, y), y, len(values[x]), len(self.classes))
         if not len(values["x_train"]):
             raise ValueError("x_train holds no images.")
-        if (shape := values["x_test"].shape[1:]) != values["x_train"].shape[1:]:
+        shape = values["x_test"].shape[1:]
+        if shape != values["x_train"].shape[1:]:
             raise ValueError(f"x_test has images of shape {tuple(shape)}, unlike x_train.")
         if self.profile:
             check_profile(self.profile)
@@ -106,7 +107,8 @@ class Dataset:
 
     def validation(self) -> "Dataset":
         """The data to tune on: a fixed share of the training data replaces the test set."""
-        x, y, (kept, held) = self.x_train, self.y_train, self.validation_rows()
+        x, y = self.x_train, self.y_train
+        kept, held = self.validation_rows()
         if self.name not in PROFILES:  # a named data set keeps the split of its recorded runs
             held = held[~are_copies(x[held], x[kept]).to(held.device)]
         return replace(self, x_train=x[kept], y_train=y[kept], x_test=x[held], y_test=y[held])
@@ -153,7 +155,10 @@ def _checked_images(images: Any, key: str) -> Tensor:
 
 def _finite(x: Tensor) -> bool:
     """Any NaN or infinity shows in the extremes, and finding those needs no copy of `x`."""
-    return not len(x) or bool(torch.stack(x.aminmax()).float().isfinite().all())
+    if not len(x):
+        return True
+    extremes = torch.stack(x.aminmax()).float()
+    return bool(extremes.isfinite().all())
 
 
 def checked_labels(labels: Any, key: str, count: int, classes: int) -> Tensor:
@@ -195,7 +200,9 @@ def hold_out(
         count = max(1, round(share * len(rows)))
         kept.append(rows[count:])
         held.append(rows[:count])
-    return torch.cat(kept).sort().values if vectors else _riffle(kept), _riffle(held)
+    if vectors:
+        return torch.cat(kept).sort().values, _interleave(held)
+    return _interleave(kept), _interleave(held)
 
 
 def hold_out_last(labels: Tensor, classes: tuple[str, ...], share: float) -> tuple[Tensor, Tensor]:
@@ -208,8 +215,9 @@ def hold_out_last(labels: Tensor, classes: tuple[str, ...], share: float) -> tup
     kept, held = rows.tensor_split([round((1 - share) * len(labels))])
     if all(len(labels[side].unique()) == len(classes) for side in (kept, held)):
         return kept, held
-    kept, held = (rows.flip(0)[side.cpu()] for side in hold_out(labels.flip(0), classes, share))
-    return kept.sort().values, held.sort().values
+    backwards = rows.flip(0)
+    kept, held = hold_out(labels.flip(0), classes, share)
+    return backwards[kept.cpu()].sort().values, backwards[held.cpu()].sort().values
 
 
 def are_copies(tested: Tensor, learnt: Tensor) -> Tensor:
@@ -222,7 +230,8 @@ def are_copies(tested: Tensor, learnt: Tensor) -> Tensor:
     distinct = {digest(example): row for row, example in enumerate(known)}
     copies = np.array([digest(example) in distinct for example in x], dtype=bool)
     if x.ndim == 2 and copies.any():
-        rows, own_values = np.array(list(distinct.values())), np.zeros(copies.sum())
+        rows = np.array(list(distinct.values()))
+        own_values = np.zeros(copies.sum())
         for theirs, ours in zip(known.T, x.T, strict=True):
             values, counts = np.unique(theirs[rows], return_counts=True)
             own_values += counts[values.searchsorted(ours[copies])] == 1
@@ -234,8 +243,9 @@ def digest(example: np.ndarray) -> bytes:
     return hashlib.sha256(example.tobytes()).digest()
 
 
-def _riffle(piles: list[Tensor]) -> Tensor:
-    """Mix the piles in a fixed way, keeping the order within each."""
+def _interleave(groups: list[Tensor]) -> Tensor:
+    """Mix the groups in a fixed way, keeping the order within each."""
     random = np.random.RandomState(0)  # NumPy promises never to change this generator
-    times = np.concatenate([np.sort(random.rand(len(pile))) for pile in piles])
-    return torch.cat(piles)[torch.from_numpy(times.argsort())]
+    times = np.concatenate([np.sort(random.rand(len(group))) for group in groups])
+    order = torch.from_numpy(times.argsort())
+    return torch.cat(groups)[order]

@@ -34,7 +34,8 @@ def read_folder(source: Path, size: int | pixels.Shape | None = None) -> Found:
     notes: list[str] = []
     with listed(source, notes) as (train, test):
         x = read_images([*train, *test], size, notes)
-    y, n = np.array([*train.values(), *test.values()]), len(train)
+    y = np.array([*train.values(), *test.values()])
+    n = len(train)
     return Found((x[:n], y[:n]), (x[n:], y[n:]) if test else None, notes=notes)
 
 
@@ -49,7 +50,8 @@ def listed(
         yield read_table(source, image_files, notes, known)
     elif source.suffix.lower() == ".zip":
         with TemporaryDirectory() as temporary:
-            _unpack(source, folder := Path(temporary, source.stem))
+            folder = Path(temporary, source.stem)
+            _unpack(source, folder)
             try:
                 yield _list_folder(folder, notes, known or None)
             except ValueError as error:
@@ -133,16 +135,11 @@ def _listings(root: Path, notes: list[str]) -> tuple[Listing, Listing]:
     """The training images, and the test images if the folder has its own."""
     splits = _splits(root)
     if not splits:
-        inside = {frozenset(sub.name for sub in _folders(folder)) for folder in _folders(root)}
-        if len(inside) == 1 < len(_folders(root)) and len(names := sorted(inside.pop())) > 1:
-            warnings.warn(
-                f"Every class has the same deeper folders, {names[:4]}, and their images were "
-                "pooled. If either level is a split, arrange it as train/CLASS/ and test/CLASS/.",
-                stacklevel=4,
-            )
+        _warn_if_nested_alike(root)
         return _list_classes(root), {}
 
-    train, others = _list_classes(_unwrapped(splits[0])), list(map(_unwrapped, splits[1:]))
+    train = _list_classes(_unwrapped(splits[0]))
+    others = [_unwrapped(folder) for folder in splits[1:]]
     classes = set(train.values())
     for folder in others:
         if (annotations := folder / "val_annotations.txt").is_file():  # Tiny-ImageNet's
@@ -162,14 +159,22 @@ def _listings(root: Path, notes: list[str]) -> tuple[Listing, Listing]:
     )
 
 
+def _warn_if_nested_alike(root: Path) -> None:
+    folders = _folders(root)
+    inside = [[deeper.name for deeper in _folders(folder)] for folder in folders]
+    alike = len(folders) > 1 and all(set(names) == set(inside[0]) for names in inside)
+    if alike and len(inside[0]) > 1:
+        warnings.warn(
+            f"Every class has the same deeper folders, {sorted(inside[0])[:4]}, and their images "
+            "were pooled. If either level is a split, arrange it as train/CLASS/ and test/CLASS/.",
+            stacklevel=5,
+        )
+
+
 def _splits(root: Path) -> list[Path]:
     """The training folder, then those that could be tested on. None, if the folders are classes."""
     folders = _folders(root)
-    # For each kind of split, the folders so named and the rest of their names: "seg" of "seg_train"
-    train, test, validation = (
-        {folder: rest for folder in folders if (rest := _beside(word, folder.name)) is not None}
-        for word in SPLITS
-    )
+    train, test, validation = (_named_with(word, folders) for word in SPLITS)
     tests = test | validation
     paired = set(train.values()) & set(tests.values())  # unlike "bullet_train" and "test_tube"
     unnamed = [folder.name for folder in folders if folder not in train | tests]
@@ -185,11 +190,19 @@ def _splits(root: Path) -> list[Path]:
     return [*train, *tests]
 
 
-def _beside(word: str, name: str) -> str | None:
-    """What else is in a name that has this word in it, as "trainset" and "myTrainData" have."""
-    words = " ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
-    rest, found = re.subn(rf"\b({word}) ?(set|data|dataset|images)?\b", "", words)
-    return rest.strip() if found else None
+def _named_with(word: str, folders: list[Path]) -> dict[Path, str]:
+    """The folders that have this word in their names, as "trainset" and "myTrainData" have.
+
+    Each comes with the rest of its name, such as "seg" for "seg_train".
+    """
+    named = {}
+    for folder in folders:
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder.name)
+        text = " ".join(words).lower()
+        rest, found = re.subn(rf"\b({word}) ?(set|data|dataset|images)?\b", "", text)
+        if found:
+            named[folder] = rest.strip()
+    return named
 
 
 def _unwrapped(folder: Path, known: Collection[str] | None = None) -> Path:
@@ -197,9 +210,11 @@ def _unwrapped(folder: Path, known: Collection[str] | None = None) -> Path:
 
     But a model's day may have a single class, with its images in deeper folders.
     """
-    if len(inner := _folders(folder)) != 1 or _label(inner[0]) in (known or ()):
+    inner = _folders(folder)
+    if len(inner) != 1 or _label(inner[0]) in (known or ()):
         return folder
-    only, deeper = inner[0], list(map(_label, _folders(inner[0])))
+    only = inner[0]
+    deeper = [_label(each) for each in _folders(only)]
     loose = [path for path in _entries(only) if path.is_file()]
     if _table_of(only) and not _table_of(folder):
         return only
@@ -218,7 +233,8 @@ def _unwrapped(folder: Path, known: Collection[str] | None = None) -> Path:
 def _list_classes(split: Path) -> Listing:
     listing: Listing = {}
     for folder in _folders(split):
-        if not (paths := image_files(folder)):
+        paths = image_files(folder)
+        if not paths:
             raise ValueError(f"Class {_label(folder)!r} is empty: there are no images in {folder}.")
         listing |= dict.fromkeys(paths, _label(folder))
     if not listing:
@@ -242,4 +258,6 @@ def _folders(folder: Path) -> list[Path]:
 
 
 def _files(path: Path) -> list[Path]:
-    return [file for entry in _entries(path) for file in _files(entry)] if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    return [file for entry in _entries(path) for file in _files(entry)]

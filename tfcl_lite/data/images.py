@@ -101,7 +101,8 @@ def surveyed(
     white: dict[str, int] | None = None,
 ) -> Reader:
     """The reader that suits these files."""
-    survey, damaged = Survey(white), list[str]()
+    survey = Survey(white)
+    damaged: list[str] = []
     sound = [path for path, _ in each_file(paths, survey.look, damaged)]
     if damaged:  # some damage shows only on decoding, and one error should name it all
         list(each_file(sound, Reader((1, 1, 1), {}).read, damaged))
@@ -135,11 +136,10 @@ def _open(path: Path) -> Image.Image:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             return Image.open(path, formats=_formats(start))
     except Image.DecompressionBombError as error:
-        if (
-            start.startswith(b"\xff\xd8")
-            and math.prod((image := JpegImagePlugin.JpegImageFile(path)).size) <= LARGEST_JPEG
-        ):
-            return image
+        if start.startswith(b"\xff\xd8"):  # a JPEG
+            image = JpegImagePlugin.JpegImageFile(path)
+            if math.prod(image.size) <= LARGEST_JPEG:
+                return image
         raise ValueError(error) from error
 
 

@@ -44,6 +44,15 @@ def read_table(
             found[normalize("NFC", path.name)].append(path)
         return found
 
+    def files_called(name: str) -> list[Path]:
+        spellings = name, normalize("NFC", name), normalize("NFD", name)  # macOS splits é in two
+        for folder in (table.parent, Path()):
+            for spelling in spellings:
+                path = folder / spelling.replace("\\", "/")
+                if path.is_file():
+                    return [path]
+        return by_name()[normalize("NFC", name)]
+
     try:
         text = table.read_text("utf-8-sig")
         rows = _rows(table, text)
@@ -53,26 +62,30 @@ def read_table(
     classes = _classes({row.label for row in rows}, names)
 
     listings: dict[str, Listing] = {split: {} for split in SPLITS}
-    unlabelled, faults = Counter[str](), []
+    unlabelled: Counter[str] = Counter()
+    faults = []
     for line, name, cell, split in rows:
-        spelt = [name, normalize("NFC", name), normalize("NFD", name)]  # macOS splits é in two
-        places = [at / each.replace("\\", "/") for at in (table.parent, Path()) for each in spelt]
-        found, label = list(filter(Path.is_file, places))[:1], classes[cell]
+        label, part = classes[cell], _split(split)
+        place = f"{table}, line {line}"
         if not label:
             unlabelled[cell] += 1
-        elif not (part := _split(split)):
-            faults.append(f"{table}, line {line}: the split {split!r} is not train, test or val.")
-        elif len(found := found or by_name()[spelt[1]]) != 1:
-            faults.append(f"{table}, line {line}: {len(found) or 'no'} files are called {name!r}.")
-        elif (other := listings[part].setdefault(found[0], label)) != label:
-            faults.append(f"{table}, line {line}: {name!r} is both {other!r} and {label!r}.")
+            continue
+        if not part:
+            faults.append(f"{place}: the split {split!r} is not train, test or val.")
+            continue
+        found = files_called(name)
+        if len(found) != 1:
+            faults.append(f"{place}: {len(found) or 'no'} files are called {name!r}.")
+            continue
+        other = listings[part].setdefault(found[0], label)
+        if other != label:
+            faults.append(f"{place}: {name!r} is both {other!r} and {label!r}.")
     if faults or not any(listings.values()):
         raise ValueError("\n".join(faults) or f"{table} labels no image.")
 
     for cell, count in unlabelled.items():
-        notes.append(
-            f"rows with {repr(cell) + ' for a' if cell else 'no'} label skipped: {count:,}"
-        )
+        lack = f"{cell!r} for a label" if cell else "no label"
+        notes.append(f"rows with {lack} skipped: {count:,}")
     train, test, validation = listings.values()
     if test and validation:
         notes.append(f"validation rows skipped: {len(validation):,}")

@@ -17,12 +17,15 @@ from tfcl_lite.files import replacing
 def read_npz(path: Path, size: int | None = None, vectors: bool = False) -> Found:
     arrays, pairs, skipped = _read_arrays(path)
     notes = [f"skipped {', '.join(skipped)}"] if skipped else []
-    xs = [(as_vectors if vectors else as_images)(arrays.pop(key), key) for key, _ in pairs]
+    convert = as_vectors if vectors else as_images
+    xs = [convert(arrays.pop(key), key) for key, _ in pairs]
     ys = [as_labels(arrays[key], key, len(x)) for (_, key), x in zip(pairs, xs, strict=True)]
     if len({y.dtype.kind for y in ys}) > 1:
         keys = " and ".join(key for _, key in pairs)
         raise ValueError(f"{keys} must both hold numbers or both hold strings.")
-    train, *test = zip(xs if vectors else _alike(xs, size, notes), ys, strict=True)
+    if not vectors:
+        xs = _alike(xs, size, notes)
+    train, *test = zip(xs, ys, strict=True)
     names = _names(arrays["classes"], ys[0]) if "classes" in arrays else None
     return Found(train, test[0] if test else None, names, notes)
 
@@ -87,9 +90,9 @@ def _alike(xs: list[np.ndarray], size: int | None, notes: list[str]) -> list[np.
         levels[x.dtype.name].add(x)
     white = {dtype: found.white(notes) for dtype, found in levels.items()}
     xs = [to_bytes(x, white[x.dtype.name]) for x in xs]
-    shape = channels, height, width = common_shape(
-        [(x.shape[3], *x.shape[1:3]) for x in xs], size, notes
-    )
+    shapes = [(x.shape[3], x.shape[1], x.shape[2]) for x in xs]
+    shape = common_shape(shapes, size, notes)
+    channels, height, width = shape
     check_size(sum(map(len, xs)) * channels * height * width)
     return [
         x if x.shape[1:] == (height, width, channels) else np.stack([fit(i, shape) for i in x])

@@ -33,7 +33,8 @@ def common_shape(shapes: Sequence[Shape], size: int | Shape | None, notes: list[
     if size is None and len(set(sizes)) == 1 and max(sizes[0]) <= LARGEST_KEPT:
         return channels, *sizes[0]
     usual = median_low(map(min, sizes))
-    notes += [SHRUNK] if size is None and usual > RESIZED else []
+    if size is None and usual > RESIZED:
+        notes.append(SHRUNK)
     side = size or min(RESIZED, usual)
     return channels, side, side
 
@@ -43,10 +44,13 @@ def fit(image: Image.Image | np.ndarray, shape: Shape) -> np.ndarray:
     channels, height, width = shape
     if isinstance(image, np.ndarray):
         image = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
-    if (image := in_colour(image)).mode == "RGBA":
+    image = in_colour(image)
+    if image.mode == "RGBA":
         layer, image = image, Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
-    image = ImageOps.fit(image.convert("L") if channels == 1 else image, (width, height))
+    if channels == 1:
+        image = image.convert("L")
+    image = ImageOps.fit(image, (width, height))
     return np.atleast_3d(np.asarray(image))
 
 

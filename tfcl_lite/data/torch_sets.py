@@ -38,7 +38,8 @@ def read_torch(train: Any, test: Any, size: int | None) -> Found:
                 place = f"Training item {row}" if row < n else f"Test item {row - n}"
                 raise ValueError(f"{place}: {error}") from error
 
-    survey, notes = Survey(), list[str]()
+    survey = Survey()
+    notes: list[str] = []
     list(each_item(survey.look))
     reader = survey.reader(size, notes)
     x = reader.room_for(len(items))
@@ -51,7 +52,8 @@ def read_torch(train: Any, test: Any, size: int | None) -> Found:
             "kept. Take random transforms out of the data set.",
             stacklevel=3,
         )
-    y, names = _named(items, as_labels(np.stack(labels), "The array of labels", len(x)))
+    y = as_labels(np.stack(labels), "The array of labels", len(x))
+    y, names = _named(items, y)
     present = np.unique(y[:n]).tolist()  # a Subset may lack some classes
     classes = [names[label] for label in present] if names.keys() >= set(present) else None
     return Found((x[:n], y[:n]), (x[n:], y[n:]) if sets[1:] else None, classes, notes)
@@ -60,7 +62,8 @@ def read_torch(train: Any, test: Any, size: int | None) -> Found:
 def _named(items: Any, y: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
     """The labels and their names. Sets that number their classes differently are joined by name."""
     sources = [_source(items, row) for row in range(len(y))]
-    names = {id(data): _names(data) for data in {id(data): data for data in sources}.values()}
+    distinct = {id(data): data for data in sources}
+    names = {key: _names(data) for key, data in distinct.items()}
     listed = [each for each in names.values() if each] or [{}]
     if all(each == listed[0] for each in listed):
         return y, listed[0]
@@ -77,7 +80,8 @@ def _source(data: Any, row: int) -> Any:
         return _source(inner, int(data.indices[row]) % len(inner))
     if isinstance(data, ConcatDataset):
         part = bisect(data.cumulative_sizes, row)
-        return _source(data.datasets[part], row - [0, *data.cumulative_sizes][part])
+        start = data.cumulative_sizes[part - 1] if part else 0
+        return _source(data.datasets[part], row - start)
     return data
 
 

@@ -82,7 +82,8 @@ class _Trial:
     ) -> None:
         self.resolved = resolve_settings(method, data.spec, settings)
         self.method, self.settings, self.device = method, settings, device
-        data, generator = data.to("cpu"), torch.Generator().manual_seed(0)
+        data = data.to("cpu")
+        generator = torch.Generator().manual_seed(0)
         rows = torch.randperm(len(data.y_train), generator=generator)[:180].sort().values
         self.data = replace(data, x_train=data.x_train[rows], y_train=data.y_train[rows])
         self.x = data.x_test[torch.randperm(len(data.y_test), generator=generator)[:30]]
@@ -129,7 +130,8 @@ class _Trial:
 
     def restored(self, learner: Learner, device: str | torch.device = "cpu") -> Learner:
         with tempfile.TemporaryDirectory() as folder:
-            checkpoints.save(learner, path := Path(folder, "learner.pt"))
+            path = Path(folder, "learner.pt")
+            checkpoints.save(learner, path)
             parts = checkpoints.own_settings(learner.settings)
             return checkpoints.restore(path, device, parts, method=self.method)
 

@@ -13,8 +13,15 @@ import torch
 VERSION = "0.2.0"
 OWN = "own:"  # marks a setting that is the reader's own object
 IDENTITY = (
-    *("method", "data", "fingerprint", "stream", "stream_options", "score_on", "seed"),
-    *("eval_every", "pretrained"),
+    "method",
+    "data",
+    "fingerprint",
+    "stream",
+    "stream_options",
+    "score_on",
+    "seed",
+    "eval_every",
+    "pretrained",
 )
 BACKBONE_NOTE = (
     "On a pretrained network. Weights and state leave it out, and so does the time for any image "

@@ -91,13 +91,18 @@ class Record:
         comment that says so.
         """
         own = [k for k, value in self.config.items() if str(value).startswith(OWN) and k != "class"]
-        if own := own + ["order"] * (self.stream == "own"):
+        if self.stream == "own":
+            own.append("order")
+        if own:
             return f"# Run this again with tfcl.run in Python: it uses your own {', '.join(own)}."
         method = self.method if self.method in LEARNERS else f"<path to its file>:{self.method}"
         data = [self.data]
         if self.data not in NAMES:
             data = [f"<path to {self.data}>", "--fingerprint", self.fingerprint]
-        data += {"": [], "vectors": ["--vectors"]}.get(self.like, ["--like", self.like])
+        if self.like == "vectors":
+            data.append("--vectors")
+        elif self.like:
+            data += ["--like", self.like]
         chosen = self.settings, self.stream, self.stream_options
         scoring = "" if self.score_on == "test" else f" --score-on {self.score_on}"
         start = command_line(method, data, self.seed, *chosen)

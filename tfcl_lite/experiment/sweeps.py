@@ -47,7 +47,8 @@ def plan(
     methods: Methods, data: Dataset, seeds: int | Iterable[int], settings: Grid, **shared: Any
 ) -> list[Run]:
     """Every run of a sweep, once. A wrong name or value fails here, before anything has run."""
-    pairs, seeds = trials(methods, settings), plain(seeds)
+    pairs = trials(methods, settings)
+    seeds = plain(seeds)
     if not isinstance(seeds, Iterable):
         seeds = range(check_number("The number of seeds", seeds, True, 1))
     seeds = [check_number("seed", seed, True, 0, 2**63 - 1) for seed in seeds]
@@ -108,7 +109,8 @@ def key_of(known: Mapping[str, Any]) -> str:
 def earlier_records(runs: list[Run], folder: Path) -> dict[str, Record]:
     """The records in `folder` of any of these runs, whatever release named their files."""
     wanted = {key_of(run.known): run for run in runs}
-    found, places = {}, {folder / run.filename for run in runs}
+    places = {folder / run.filename for run in runs}
+    found = {}
     for path in sorted({*folder.glob("*-seed*-*.json"), *filter(Path.exists, places)}):
         try:
             record = Record.load(path)
@@ -116,7 +118,8 @@ def earlier_records(runs: list[Run], folder: Path) -> dict[str, Record]:
             if path in places:
                 warnings.warn(f"{error}. It will be run again.", stacklevel=4)
             continue
-        if run := wanted.get(key := key_of(vars(record))):
+        key = key_of(vars(record))
+        if run := wanted.get(key):
             found[run.filename] = replace(record, **run.known)
         elif path in places:  # of other settings or another algorithm, and about to be replaced
             path.rename(path.with_suffix(f".{key}.superseded"))
@@ -162,7 +165,8 @@ def sweep(
     progress: bool = True,
 ) -> list[Record | Failure]:
     """The outcome of each planned run: read from `folder` if it is there, and run if not."""
-    if (jobs := plain(jobs)) != -1:
+    jobs = plain(jobs)
+    if jobs != -1:
         check_number("jobs", jobs, True, 1)
     if scheduler is not None and jobs != 1:
         raise ValueError("Give jobs or a scheduler, not both: a Dask cluster has its own workers.")
@@ -191,7 +195,8 @@ def sweep(
                 if folder:
                     result.save(folder / run.filename)
             else:
-                outcomes[run.filename] = failure = Failure(**run.known, error=result)
+                failure = Failure(**run.known, error=result)
+                outcomes[run.filename] = failure
                 warnings.warn(f"A run failed. {failure}", stacklevel=3)
             bar.update()
     return [outcomes[run.filename] for run in runs]

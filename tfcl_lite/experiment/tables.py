@@ -132,10 +132,11 @@ def row_names(rows: Sequence[dict[Any, Any]], names: Names) -> list[str]:
     """Such as "ER, buffer size 100": only settings that tell a method's rows apart are given."""
     found, names = [], names or {}
     for row in rows:
-        kin = [each for each in rows if all(each[k] == row[k] for k in ("method", *CONTEXT))]
-        telling = [text for text in _chosen(row) if not all(text in _chosen(k) for k in kin)]
-        words = [re.sub("[_=]", " ", text) for text in telling]
-        name = ", ".join([with_form(names.get(row["method"], row["method"]), row["form"]), *words])
+        peers = [each for each in rows if all(each[k] == row[k] for k in ("method", *CONTEXT))]
+        differing = [text for text in _chosen(row) if any(text not in _chosen(p) for p in peers)]
+        words = [re.sub("[_=]", " ", text) for text in differing]
+        method = with_form(names.get(row["method"], row["method"]), row["form"])
+        name = ", ".join([method, *words])
         found.append(names.get(name, name))
     places = {(name, *map(row.get, CONTEXT)) for name, row in zip(found, rows, strict=True)}
     if len(places) < len(rows):
@@ -176,10 +177,14 @@ def _grouped(
     keep_apart((first.method, first.pretrained) for first in firsts)
     for first, group in zip(firsts, groups.values(), strict=True):
         # Rows that would look alike, after a change of defaults say, show where they differ.
-        twins = [_details(other) for other in firsts if title(other) == title(first)]
-        telling = {k: v for k, v in _details(first).items() if any(t.get(k) != v for t in twins)}
+        alike = [_details(other) for other in firsts if title(other) == title(first)]
+        differing = {
+            name: value
+            for name, value in _details(first).items()
+            if any(details.get(name) != value for details in alike)
+        }
         heading = {"method": first.method, "form": first.form}
-        heading["settings"] = spell(first.settings | telling)
+        heading["settings"] = spell(first.settings | differing)
         if first.pretrained:
             heading["pretrained"] = first.pretrained
         yield (
@@ -272,7 +277,8 @@ def for_print(table: pd.DataFrame, columns: Sequence[str], names: Names) -> tupl
     known = [name for name in HEADINGS if DIAGNOSTICS.get(name, name) in (*table, "interval")]
     if wrong := [name for name in columns if name not in known]:
         raise unknown("column", wrong[0], known)
-    rows, grid = table.fillna({"pretrained": ""}).to_dict("records"), dict[str, Any]()
+    rows = table.fillna({"pretrained": ""}).to_dict("records")
+    grid: dict[str, Any] = {}
     keep_apart((row["method"], row.get("pretrained", "")) for row in rows)
     varying = ["data", *(name for name in CONTEXT[1:] if table[name].nunique() > 1)]
     failures = []
@@ -287,11 +293,14 @@ def for_print(table: pd.DataFrame, columns: Sequence[str], names: Names) -> tupl
         line = grid.setdefault(name, {})  # a mark that it has on any data set stays
         line["", "Method"] = max(text["Method"], line.get(("", "Method"), ""), key=len)
         for field in columns:
-            eligible = field in BEST and not row["failed"]
-            best = eligible and row[field] == BEST[field](rivals[field].dropna(), default=None)
             cell = text[HEADINGS[field]].replace("-", "−") or "no result"
-            cell += "§" * bool(row["failed"])
-            line[group, HEADINGS[field]] = Best(cell) if best and len(peers) > 1 else cell
+            if row["failed"]:
+                cell += "§"
+            elif field in BEST and len(peers) > 1:
+                best = BEST[field](rivals[field].dropna(), default=None)
+                if row[field] == best:
+                    cell = Best(cell)
+            line[group, HEADINGS[field]] = cell
     shared = "".join(f"{name}: {rows[0][name]}; " for name in CONTEXT if name not in varying)
     shared = shared.replace("score_on", "scored on").replace("stream", "Stream", 1)
     seeds = " or ".join(map(str, sorted(set(table.seeds))))
@@ -326,14 +335,20 @@ def to_latex(table: pd.DataFrame, columns: Columns = None, names: Names = None) 
     headings = [name[1] for name in text] if columns else list(text)
     words = ("Method", "Settings", "Data", "Stream", "Score on", "Class")
     alignment = "".join("l" if name in words else "r" for name in headings)
-    head, *body = (" & ".join(map(escape, row)) + r" \\" for row in [headings, *text.values])
-    if columns:
-        groups = Counter(group for group, _ in text).items()
-        spans = (rf"\multicolumn{{{count}}}{{c}}{{{escape(group)}}}" for group, count in groups)
-        head = " & ".join(spans) + " \\\\\n" + head
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline"]
+    if columns:  # a line above the headings names each data set
+        widths = Counter(group for group, _ in text)
+        spans = [rf"\multicolumn{{{n}}}{{c}}{{{escape(group)}}}" for group, n in widths.items()]
+        lines.append(_latex_row(spans))
+    lines += [_latex_row(map(escape, headings)), r"\hline"]
+    lines += [_latex_row(map(escape, row)) for row in text.values]
+    lines.append(r"\hline")
     footer = r"\par\smallskip{\footnotesize " + "\n".join(map(escape, notes)) + r"\par}"
     return "\n".join([*lines, r"\end{tabular}", footer, ""])
+
+
+def _latex_row(entries: Iterable[str]) -> str:
+    return " & ".join(entries) + r" \\"
 
 
 LATEX = {symbol: "\\" + symbol for symbol in "&%$#_{}"} | {

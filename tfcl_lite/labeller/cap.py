@@ -25,7 +25,8 @@ def guarded(learner: Learner) -> Iterator[None]:
     # A class that has left the buffer will fade, unless a frozen expert knows it.
     safe = torch.isin(y, learner.memory["y"])
     for expert in range(learner.frozen):
-        safe |= learner.evaluate(partial(learner.logits, expert=expert), x).argmax(dim=1) == y
+        logits = learner.evaluate(partial(learner.logits, expert=expert), x)
+        safe |= logits.argmax(dim=1) == y
     after = safe & (learner.predict(x) == y)
     lost = [
         name
@@ -45,9 +46,11 @@ def lift(learner: Learner, cap: Any) -> bool:
     """Raise `max_experts` to `cap`, and say whether that was a change."""
     if cap is None or not isinstance(learner, Growing):
         return False
-    if (cap := check_number("max_experts", cap, True, 1)) <= learner.settings.max_experts:
+    cap = check_number("max_experts", cap, True, 1)
+    if cap <= learner.settings.max_experts:
         return False
-    learner.settings, learner.capped = replace(learner.settings, max_experts=cap), False
+    learner.settings = replace(learner.settings, max_experts=cap)
+    learner.capped = False
     return True
 
 

@@ -38,7 +38,7 @@ def rename(model: Place, old: str, new: str, *, insist: bool = False) -> Learner
         regroup(learner, {old: new})
         sources.follow(Ledger.of(learner), {old: new})
         save(learner, path)
-    say(f"{'Merged' if merged else 'Renamed'} {old!r} {'into' if merged else 'to'} {new!r}.")
+    say(f"Merged {old!r} into {new!r}." if merged else f"Renamed {old!r} to {new!r}.")
     return learner
 
 
@@ -46,9 +46,8 @@ def forget(model: Place, classes: str | Iterable[str]) -> Learner:
     """Take one class or several out of a model. Return what was saved."""
     with lock_for(path := existing(model)):
         learner = reopen(path)
-        names = {
-            _known(learner, name) for name in ([classes] if isinstance(classes, str) else classes)
-        }
+        given = [classes] if isinstance(classes, str) else classes
+        names = {_known(learner, name) for name in given}
         if names == set(learner.classes):
             raise ValueError(f"That would leave no class. Delete {path} instead.")
         _unlearn_sample(learner, names)
@@ -64,8 +63,10 @@ def forget(model: Place, classes: str | Iterable[str]) -> Learner:
 def _unlearn_sample(learner: Learner, names: set[str]) -> None:
     """Take the sample's images of these classes out of the LDA, its covariance included."""
     ledger, statistics = Ledger.of(learner), statistics_of(learner, "merge or forget classes")
-    pretrained = isinstance(learner, PretrainedLDA)
-    lda, sample = (statistics, ledger.features) if pretrained else (statistics.lda, ledger.patches)
+    if isinstance(learner, PretrainedLDA):
+        lda, sample = statistics, ledger.features
+    else:
+        lda, sample = statistics.lda, ledger.patches
     keys = [
         key for key, z in sample.items() if ledger.labels[key] in names and z.is_floating_point()
     ]
@@ -98,25 +99,30 @@ def save(learner: Learner, path: Path) -> None:
 
 def check_distinct(new: Iterable[str], known: Iterable[str]) -> None:
     """Refuse a new name that is probably a slip for another."""
-
-    def gist(name: str) -> str:  # a spreadsheet also turns 007 and 7.0 into 7
-        return re.sub(r"\s|(?<=\w)[-_](?=\w)|^0+(?=\d)|(?<=\d)\.0+$", "", name.casefold())
-
-    taken = {gist(name): name for name in known}
+    taken = {_normalised(name): name for name in known}
     for name in new:
-        if (other := taken.setdefault(gist(name), name)) != name:
+        other = taken.setdefault(_normalised(name), name)
+        if other != name:
             raise ValueError(
                 f"The new class {name!r} differs from {other!r} only in how it is typed. Spell "
                 "them alike, or if they are two classes, add --insist (in Python, insist=True)."
             )
 
 
-def statistics_of(learner: Learner, wish: str) -> Any:
+def _normalised(name: str) -> str:
+    separators = r"\s|(?<=\w)[-_](?=\w)"
+    zeros = r"^0+(?=\d)|(?<=\d)\.0+$"  # a spreadsheet turns 007 and 7.0 into 7
+    return re.sub(f"{separators}|{zeros}", "", name.casefold())
+
+
+def statistics_of(learner: Learner, action: str) -> Any:
     """The LDA that is all that a learner has learnt. Only such a learner can unlearn."""
-    if isinstance(learner, PretrainedLDA | PatchLDA):
-        return learner.lda if isinstance(learner, PretrainedLDA) else learner.statistics
+    if isinstance(learner, PretrainedLDA):
+        return learner.lda
+    if isinstance(learner, PatchLDA):
+        return learner.statistics
     raise ValueError(
-        f"{learner.method} cannot {wish}: what a network has learnt cannot be taken out of its "
+        f"{learner.method} cannot {action}: what a network has learnt cannot be taken out of its "
         "weights. Nothing was changed. Begin another file; pretrained-lda and patch-lda can."
     )
 

@@ -77,8 +77,10 @@ def learn(
     notes: list[str] = []
     with lock_for(path):  # a second command waits, so that neither one's change is lost
         learner = corrections.reopen(path, device) if path.exists() else None
-        check_open(name := method or (learner.method if learner else "pretrained-lda"))
-        ledger, raised = Ledger.of(learner) if learner else Ledger(), False
+        name = method or (learner.method if learner else "pretrained-lda")
+        check_open(name)
+        ledger = Ledger.of(learner) if learner else Ledger()
+        raised = False
         if learner:
             options = {"method": method, "seed": seed, "size": size, "like": like}
             raised = cap.lift(learner, settings.get("max_experts"))
@@ -87,7 +89,8 @@ def learn(
         elif name.startswith("pretrained") or settings.get("selector") == "pretrained":
             side = max(size or SIDE, BackboneSettings.backbone_side)  # it needs enough patches
             side = settings.setdefault("backbone_side", side)
-            shape = 3, *[size or check_number("backbone_side", side, True, 8)] * 2
+            side = size or check_number("backbone_side", side, True, 8)
+            shape = 3, side, side
         known = learner.classes if learner else ()
         with listed(source, notes, known) as (listing, test):
             if not listing:
@@ -113,11 +116,14 @@ def learn(
             corrections.save(learner, path)
 
     counts = f"{taught:,} new, {len(listing) - taught - corrected:,} skipped"
-    counts += f", {corrected:,} corrected" if corrected else ""
-    notes += _overruled(labels, ledger)
-    notes += [f"{len(test):,} test images left out"] if test else []
-    named = ", ".join(map(repr, new[:20])) + f" and {len(new) - 20:,} more" * (len(new) > 20)
-    notes = [counts, f"new classes: {named or 'none'}", *notes]
+    if corrected:
+        counts += f", {corrected:,} corrected"
+    named = ", ".join(map(repr, new[:20]))
+    if len(new) > 20:
+        named += f" and {len(new) - 20:,} more"
+    notes = [counts, f"new classes: {named or 'none'}", *notes, *_overruled(labels, ledger)]
+    if test:
+        notes.append(f"{len(test):,} test images left out")
     say(f"{'; '.join(notes)}.\n{summary(learner)}")
     if known:
         reader.warn()
@@ -153,16 +159,17 @@ def key_of(image: Tensor) -> str:
 def _by_content(listing: dict[Path, str], reader: Reader) -> Images:
     """Each distinct image, in the order of their hashes: a shuffle that ignores files' names."""
     images: Images = {}
-    doubtful = {}
+    conflicts = {}
     for (file,), (image,) in batches(listing, reader, 1, "Reading"):
-        other, label = images.setdefault(key := key_of(image), (file, listing[file]))
+        key = key_of(image)
+        other, label = images.setdefault(key, (file, listing[file]))
         if label != listing[file]:
-            doubtful[key] = f"{other} and {file} are one image under two labels"
-    if len(doubtful) == len(images):
-        raise ValueError(f"{'; '.join(doubtful.values())}.")
-    if doubtful:
-        warnings.warn(f"Left out: {'; '.join(doubtful.values())}.", stacklevel=3)
-    return {key: images[key] for key in sorted(images.keys() - doubtful.keys())}
+            conflicts[key] = f"{other} and {file} are one image under two labels"
+    if len(conflicts) == len(images):
+        raise ValueError(f"{'; '.join(conflicts.values())}.")
+    if conflicts:
+        warnings.warn(f"Left out: {'; '.join(conflicts.values())}.", stacklevel=3)
+    return {key: images[key] for key in sorted(images) if key not in conflicts}
 
 
 def _begin(method: str, spec: Spec, seed: int, settings: Any, device: Any) -> Learner:
@@ -184,8 +191,8 @@ def _correct(learner: Learner, reader: Reader, images: Images) -> int:
         labels |= {key: images[key][1] for key in keys}
         new = torch.tensor([learner.classes.index(labels[key]) for key in keys])
         statistics = corrections.statistics_of(learner, f"correct the label of {files[0]}")
-        seen = features_of(learner, x) if isinstance(learner, PretrainedLDA) else x
-        statistics.relabel(seen, old, new)
+        inputs = features_of(learner, x) if isinstance(learner, PretrainedLDA) else x
+        statistics.relabel(inputs, old, new)
         ledger.note_images(learner, keys, x)  # their new class may be small enough to forget whole
     emptied = left - corrections.counts_of(learner).keys() - {label for _, label in images.values()}
     corrections.regroup(learner, dict.fromkeys(emptied))
@@ -194,42 +201,60 @@ def _correct(learner: Learner, reader: Reader, images: Images) -> int:
 
 def _teach(learner: Learner, reader: Reader, images: Images) -> int:
     """Learn the images that are new to it, and return how many."""
-    ledger, number = Ledger.of(learner), {name: n for n, name in enumerate(learner.classes)}
+    ledger = Ledger.of(learner)
     keys = {file: key for key, (file, _) in images.items() if key not in ledger.labels}
     ledger.labels |= {key: images[key][1] for key in keys.values()}
-    ledger.white, sample = reader.white, set(ledger.sample(keys.values()))
-    # A fifth of each class is scored before it is learnt, unless `Ledger` can hold it out later.
-    first, held, met = list[Path](), list[Path](), Counter[str]()
-    for file, key in keys.items():
-        met[name := ledger.labels[key]] += 1
-        tried = met[name] % FOLDS == 2 and met[name] < FOLDS * SAMPLE
-        (held if tried and not isinstance(learner, PretrainedLDA | PatchLDA) else first).append(
-            file
-        )
-    if held:
-        ledger.recent = max(len(held), FEWEST_TRIALS)
-    for part in filter(None, (first, held)):
-        for files, x in batches(held if part is held else [], reader, BATCH, "Scoring"):
-            ledger.note_trials(map(keys.__getitem__, files), scores_of(learner, x), learner.classes)
-        for files, x in batches(part, reader, BATCH, "Learning"):
-            learner.observe(x, torch.tensor([number[ledger.labels[keys[file]]] for file in files]))
-            if rows := [row for row, file in enumerate(files) if keys[file] in sample]:
-                ledger.note_images(learner, [keys[files[row]] for row in rows], x[rows])
+    ledger.white = reader.white
+    sample = set(ledger.sample(keys.values()))
+    number = {name: label for label, name in enumerate(learner.classes)}
+
+    def train_on(paths: list[Path]) -> None:
+        for files, x in batches(paths, reader, BATCH, "Learning"):
+            hashes = [keys[file] for file in files]
+            y = torch.tensor([number[ledger.labels[key]] for key in hashes])
+            learner.observe(x, y)
+            if rows := [row for row, key in enumerate(hashes) if key in sample]:
+                ledger.note_images(learner, [hashes[row] for row in rows], x[rows])
         learner.pause()  # not `finish`, which would fix the patch filters on a day's few images
+
+    first, held_out = _split(learner, {file: ledger.labels[key] for file, key in keys.items()})
+    if first:
+        train_on(first)
+    if held_out:
+        ledger.recent = max(len(held_out), FEWEST_TRIALS)
+        for files, x in batches(held_out, reader, BATCH, "Scoring"):
+            hashes = [keys[file] for file in files]
+            ledger.note_trials(hashes, scores_of(learner, x), learner.classes)
+        train_on(held_out)
     if not all(weight.isfinite().all() for weight in learner.parameters()):
         raise ValueError("The loss diverged in the last updates, so nothing was saved.")
     return len(keys)
 
 
+def _split(learner: Learner, listing: dict[Path, str]) -> tuple[list[Path], list[Path]]:
+    """The files to learn first, and a fifth of each class, which is scored before it is learnt."""
+    if isinstance(learner, PretrainedLDA | PatchLDA):  # `Ledger` can hold images out later
+        return list(listing), []
+    first, held_out = [], []
+    met: Counter[str] = Counter()
+    for file, name in listing.items():
+        met[name] += 1
+        if met[name] % FOLDS == 2 and met[name] < FOLDS * SAMPLE:
+            held_out.append(file)
+        else:
+            first.append(file)
+    return first, held_out
+
+
 def _overruled(labels: dict[str, str], ledger: Ledger) -> list[str]:
     """A note on the images that the model does not hold under the labels given."""
     pairs = Counter((label, ledger.labels.get(key)) for key, label in labels.items())
-    fates = [
-        f"{count:,} labelled {label!r} " + (f"kept as {name!r}" if name else "left forgotten")
-        for (label, name), count in pairs.most_common()
-        if name != label
-    ]
-    return [f"earlier changes stand: {', '.join(fates[:20])}"] if fates else []
+    changes = []
+    for (label, name), count in pairs.most_common():
+        if name != label:
+            outcome = f"kept as {name!r}" if name else "left forgotten"
+            changes.append(f"{count:,} labelled {label!r} {outcome}")
+    return [f"earlier changes stand: {', '.join(changes[:20])}"] if changes else []
 
 
 def _check_unchanged(

@@ -53,8 +53,10 @@ def predict(
             raise ValueError(f"Labels are written to a .csv file of their own, not to {out}")
         _check_replaceable(Path(out))
     paths: list[Path] = []
-    for place in [images] if isinstance(images, str | os.PathLike) else images:
-        if not (found := [path for path in image_files(existing(place)) if path.resolve() != own]):
+    places = [images] if isinstance(images, str | os.PathLike) else images
+    for place in places:
+        found = [path for path in image_files(existing(place)) if path.resolve() != own]
+        if not found:
             raise ValueError(f"There are no images in {place}.")
         paths += found
     learner = _opened(model, device)
@@ -81,29 +83,37 @@ def score(
         folder: As in `tfcl.learn`. If it has a test split, only that is scored.
         out: A folder for that table, one of the confusions, and a sheet of the mistakes.
     """
-    check_outside(out, source := existing(folder))
+    source = existing(folder)
+    check_outside(out, source)
     if out is not None:
         _check_replaceable(Path(out, "classes.csv"))
         _check_replaceable(Path(out, "confusions.csv"))
-    learner, notes = _opened(model, device), list[str]()
+    learner = _opened(model, device)
+    notes: list[str] = []
     with listed(source, notes, learner.classes) as (train, test):
-        rows = _labelled(learner, list(listing := test or train))
-        if (learnt := rows["key"].isin(Ledger.of(learner).labels.keys())).all():
+        listing = test or train
+        rows = _labelled(learner, list(listing))
+        learnt = rows["key"].isin(Ledger.of(learner).labels.keys())
+        if learnt.all():
             raise ValueError(f"The model has learnt every image in {folder}. Score it on others.")
-        rows = rows.assign(truth=[listing[Path(path)] for path in rows["path"]])[~learnt]
+        rows["truth"] = [listing[Path(path)] for path in rows["path"]]
         rows["right"] = rows["label"] == rows["truth"]
+        rows = rows[~learnt]
         table = rows.groupby("truth")["right"].agg(images="size", accuracy="mean")
-        table = (table * [1, 100]).rename_axis("class").reset_index()
+        table["accuracy"] *= 100
+        table = table.rename_axis("class").reset_index()
         wrong = rows[~rows["right"]].sort_values("probability", ascending=False, kind="stable")
         if out is not None:
             confusions = wrong.value_counts(["truth", "label"]).reset_index(name="images")
             _save(table, Path(out, "classes.csv"))
             _save(confusions, Path(out, "confusions.csv"))
             _write_sheet(wrong, Path(out, "mistakes.html"))
-    notes += [f"{learnt.sum():,} that it has learnt left out"] if learnt.any() else []
-    if strange := sorted(set(rows["truth"]) - set(learner.classes)):
-        notes.append(f"classes that it does not know, and so gets wrong: {strange}")
-    print("; ".join([f"Accuracy {rows['right'].mean():.1%} on {len(rows):,} images", *notes]) + ".")
+    if learnt.any():
+        notes.append(f"{learnt.sum():,} that it has learnt left out")
+    if unknown := sorted(set(rows["truth"]) - set(learner.classes)):
+        notes.append(f"classes that it does not know, and so gets wrong: {unknown}")
+    accuracy = f"Accuracy {rows['right'].mean():.1%} on {len(rows):,} images"
+    print("; ".join([accuracy, *notes]) + ".")
     return table
 
 
@@ -114,7 +124,8 @@ def info(model: Place | Learner) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    print(summary(learner := _opened(model, "cpu")))
+    learner = _opened(model, "cpu")
+    print(summary(learner))
     table = pd.DataFrame({"class": learner.classes})
     table["images"] = table["class"].map(dict(counts_of(learner))).astype("Int64")
     table["estimated_accuracy"] = float("nan")
@@ -130,17 +141,18 @@ def _labelled(learner: Learner, paths: list[Path]) -> "pd.DataFrame":
     import pandas as pd
 
     ledger, classes = Ledger.of(learner), learner.classes
-    rows, damaged = list[tuple[object, ...]](), list[str]()
+    rows = []
+    damaged: list[str] = []
     reader = Reader(learner.spec.shape, ledger.white)
     for files, x in batches(paths, reader, 32, "Labelling", damaged):
         ranks, gaps = ranked(scores_of(learner, x))
         labels = [classes[best] for best in ranks[:, 0]]
-        chances = [round(chance, 4) for chance in ledger.probability(gaps).tolist()]
-        seconds = [
-            classes[r[1]] if g[1].isfinite() else "" for r, g in zip(ranks, gaps, strict=True)
-        ]
-        strange = ledger.unfamiliar(features_of(learner, x), labels)
-        rows += zip(map(str, files), labels, chances, seconds, strange, map(key_of, x), strict=True)
+        probabilities = ledger.probability(gaps).tolist()
+        unfamiliar = ledger.unfamiliar(features_of(learner, x), labels)
+        for i, file in enumerate(files):
+            probability = round(probabilities[i], 4)
+            runner_up = classes[ranks[i, 1]] if gaps[i, 1].isfinite() else ""
+            rows.append((str(file), labels[i], probability, runner_up, unfamiliar[i], key_of(x[i])))
     if not rows:
         raise ValueError("\n".join(damaged) or "Give at least one image or folder.")
     if damaged:
@@ -155,22 +167,22 @@ def _save(table: "pd.DataFrame", path: Path) -> None:
 
     _check_replaceable(path)  # again, as labelling may have taken hours
     tables.save(table, path)
-    with replacing(_seal_of(path)) as seal:
-        seal.write(_checksum(path))
+    with replacing(_checksum_file(path)) as file:
+        file.write(_checksum(path))
 
 
 def _check_replaceable(path: Path) -> None:
     check_writable(path)
     if path.expanduser().exists() and path.expanduser().stat().st_size:
-        seal = _seal_of(path)
-        if not (seal.is_file() and seal.read_bytes() == _checksum(path)):
+        stored = _checksum_file(path)
+        if not (stored.is_file() and stored.read_bytes() == _checksum(path)):
             raise ValueError(
                 f"{path} may hold someone's work: it has been edited, or it was not written here. "
                 "Choose another name, or delete the file."
             )
 
 
-def _seal_of(path: Path) -> Path:
+def _checksum_file(path: Path) -> Path:
     return path.expanduser().with_name(f".{path.name}.sha256")
 
 
@@ -185,9 +197,15 @@ def _write_sheet(wrong: "pd.DataFrame", path: Path) -> None:
     page = [head.substitute(count=f"{len(wrong):,}", shown=SHOWN)]
     small = each_file(map(Path, wrong["path"][:SHOWN]), Reader((3, 160, 160), {}).read)
     for (file, pixels), row in zip(small, wrong.itertuples(), strict=False):
-        Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG")
-        text = {"truth": row.truth, "label": row.label, "name": "/".join(file.parts[-2:])}
-        text |= {"chance": f"{row.probability:.0%}", "jpeg": b64encode(jpeg.getvalue()).decode()}
+        jpeg = io.BytesIO()
+        Image.fromarray(pixels).save(jpeg, "JPEG")
+        text = {
+            "truth": row.truth,
+            "label": row.label,
+            "name": "/".join(file.parts[-2:]),
+            "chance": f"{row.probability:.0%}",
+            "jpeg": b64encode(jpeg.getvalue()).decode(),
+        }
         page.append(figure.substitute({key: html.escape(value) for key, value in text.items()}))
     with replacing(path) as sheet:
         sheet.write("\n".join(page).encode(errors="replace"))

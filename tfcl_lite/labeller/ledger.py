@@ -4,7 +4,6 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import torch
@@ -106,29 +105,36 @@ class Ledger:
 
     def probability(self, gaps: Tensor) -> Tensor:
         """The chance that the best class is right."""
-        chance = share(gaps / self.temperature) if self.temperature else (-gaps).softmax(1)[:, 0]
+        if self.temperature:
+            chance = share(gaps / self.temperature)
+        else:
+            chance = (-gaps).softmax(dim=1)[:, 0]
         chance = self.ceiling * chance
         if not self.centres:
             return chance
         # Laplace's rule: n images of a class cannot show that mistakes are rarer than 1/(n + 2).
-        return chance.clamp(max=1 - 1 / (len(self.labels) / len(self.centres) + 2))
+        n = len(self.labels) / len(self.centres)
+        return chance.clamp(max=1 - 1 / (n + 2))
 
     def unfamiliar(self, z: Tensor, labels: list[str]) -> list[bool]:
         """Whether each image is further from every class than nearly all that were learnt."""
         if not self.centres:
             return [False] * len(z)
-        likeness = F.normalize(z) @ torch.stack(list(self.centres.values())).to(z).T  # cosines
-        far = (likeness.amax(dim=1) < self.least_likeness).tolist()
+        centres = torch.stack(list(self.centres.values())).to(z)
+        cosines = F.normalize(z) @ centres.T  # N×classes
+        far = (cosines.amax(dim=1) < self.least_likeness).tolist()
         return [each and label in self.centres for each, label in zip(far, labels, strict=True)]
 
     def _find_centres(self, z: Tensor, y: Tensor, classes: tuple[str, ...]) -> None:
         z = F.normalize(z)
         sums = z.new_zeros(len(classes), z.shape[1]).index_add(0, y, z)
         self.centres = {classes[label]: F.normalize(sums[label], dim=0) for label in y.unique()}
-        likeness = z @ F.normalize(sums).T
-        likeness[range(len(y)), y] = F.cosine_similarity(z, sums[y] - z)  # without the image itself
-        if len(usual := likeness.amax(dim=1)[y.bincount()[y] > 1]):
-            self.least_likeness = usual.quantile(UNFAMILIAR, interpolation="lower").item()
+        cosines = z @ F.normalize(sums).T  # N×classes
+        cosines[range(len(y)), y] = F.cosine_similarity(z, sums[y] - z)  # without the image itself
+        class_sizes = y.bincount()
+        nearest = cosines.amax(dim=1)[class_sizes[y] > 1]
+        if len(nearest):
+            self.least_likeness = nearest.quantile(UNFAMILIAR, interpolation="lower").item()
 
     def _rescale_older_trials(self) -> None:
         """A network cannot be tried again on old classes, and the scale of its scores drifts."""
@@ -136,17 +142,22 @@ class Ledger:
         if not older:
             return
         gaps = torch.tensor([gap for _, gap in self.trials.values()])
-        spreads = gaps[:, 1:].where(gaps[:, 1:].isfinite(), torch.nan).nanmean(dim=1)
+        rivals = gaps[:, 1:]
+        spreads = rivals.where(rivals.isfinite(), torch.nan).nanmean(dim=1)
         factor = float(spreads[len(older) :].mean() / spreads[: len(older)].mean())
-        for key in older if 0 < factor < torch.inf else ():
+        if not 0 < factor < torch.inf:
+            return
+        for key in older:
             answer, behind = self.trials[key]
             self.trials[key] = answer, [factor * gap for gap in behind]
 
     def _try_folds(self, learner: PretrainedLDA, keys: list[str], z: Tensor, y: Tensor) -> None:
         """An LDA can unlearn exactly, so every class can be tried again, against today's rivals."""
         self.trials = {}
-        tried = (learner.lda.counts.cpu()[y] > 1).nonzero().flatten()
-        for rows in filter(len, (tried[fold::FOLDS] for fold in range(FOLDS))):
+        class_sizes = learner.lda.counts.cpu()
+        tried = (class_sizes[y] > 1).nonzero().flatten()
+        for fold in range(min(FOLDS, len(tried))):
+            rows = tried[fold::FOLDS]
             lda = copy.deepcopy(learner.lda)
             lda.remove(z[rows], y[rows])
             self.note_trials([keys[row] for row in rows], lda.scores(z[rows]), learner.classes)
@@ -159,16 +170,20 @@ class Ledger:
         self.trials = {key: trial for key, trial in self.trials.items() if key not in self.patches}
         self.patches = {key: self.patches[key].cpu() for key in self.sample(sorted(self.patches))}
         z = dict(self.patches)
-        for key in (key for key in z if z[key].dtype == torch.uint8):
-            image = z[key][None].to(learner.device)
-            z[key] = patch_features(image, statistics.filters, learner.settings)[0].cpu()
+        for key, stored in self.patches.items():
+            if stored.dtype == torch.uint8:  # still an image
+                image = stored[None].to(learner.device)
+                z[key] = patch_features(image, statistics.filters, learner.settings)[0].cpu()
         if learner.statistics.filters is not None:
             self.patches = z
 
-        counts, met, tried = statistics.counts.tolist(), Counter[int](), dict[str, int]()
+        class_sizes = statistics.counts.tolist()
+        met: Counter[int] = Counter()
+        tried: dict[str, int] = {}
         for key in z:  # a fifth of each class, unless it has only one image
-            met[label := learner.classes.index(self.labels[key])] += 1
-            if FOLDS * (met[label] - 1) < counts[label] - 1:
+            label = learner.classes.index(self.labels[key])
+            met[label] += 1
+            if FOLDS * (met[label] - 1) < class_sizes[label] - 1:
                 tried[key] = label
         if tried:
             held_out = torch.stack([z[key] for key in tried])
@@ -179,14 +194,17 @@ class Ledger:
 
 def ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
     """The best classes in order, and how far each is behind the first: both N×RIVALS."""
-    best = F.pad(scores.cpu().nan_to_num(neginf=-torch.inf), (0, RIVALS), value=-torch.inf)
-    values, ranks = best.sort(dim=1, descending=True, stable=True)
-    return ranks[:, :RIVALS], (values[:, :1] - values[:, :RIVALS]).nan_to_num(posinf=torch.inf)
+    scores = scores.cpu().nan_to_num(neginf=-torch.inf)
+    padded = F.pad(scores, (0, RIVALS), value=-torch.inf)  # there may be fewer classes
+    values, ranks = padded.sort(dim=1, descending=True, stable=True)
+    gaps = values[:, :1] - values[:, :RIVALS]
+    return ranks[:, :RIVALS], gaps.nan_to_num(posinf=torch.inf)
 
 
 def share(gaps: Tensor) -> Tensor:
     """The best class's share of the probability."""
-    return 1 / (1 + gaps / TAIL).pow(-TAIL).sum(dim=1)
+    weights = (1 + gaps / TAIL).pow(-TAIL)  # the best class has 1
+    return 1 / weights.sum(dim=1)
 
 
 def fitted(gaps: Tensor, right: Tensor) -> tuple[float, float]:
@@ -196,12 +214,17 @@ def fitted(gaps: Tensor, right: Tensor) -> tuple[float, float]:
     alone could allow for those only by making every class equally likely.
     """
     # Platt's (1999) targets. With 1 and 0, a run of right answers would ask for certainty.
-    wanted = torch.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
-    temperatures, ceilings = torch.logspace(-3, 7, 201), torch.linspace(1, 0.5, 26)
-    shares = torch.stack([share(gaps / heat) for heat in temperatures])  # temperatures×trials
-    loss = partial(F.binary_cross_entropy, target=wanted.expand_as(shares), reduction="none")
-    losses = torch.stack([loss(ceiling * shares).sum(dim=1) for ceiling in ceilings])
-    losses[1:] += EVIDENCE  # ceilings×temperatures
+    targets = torch.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    temperatures = torch.logspace(-3, 7, 201)
+    ceilings = torch.linspace(1, 0.5, 26)
+    shares = torch.stack([share(gaps / temperature) for temperature in temperatures])
+    targets = targets.expand_as(shares)  # temperatures×trials
+
+    def loss(ceiling: Tensor) -> Tensor:
+        return F.binary_cross_entropy(ceiling * shares, targets, reduction="none").sum(dim=1)
+
+    losses = torch.stack([loss(ceiling) for ceiling in ceilings])  # ceilings×temperatures
+    losses[1:] += EVIDENCE
     row, column = divmod(int(losses.argmin()), len(temperatures))
     return temperatures[column].item(), ceilings[row].item()
 

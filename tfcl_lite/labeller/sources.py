@@ -46,13 +46,15 @@ def follow(ledger: Ledger, changes: dict[str, str | None]) -> None:
         for key, (label, name) in said.items():
             said[key] = label, name and changes.get(name, name)
     renamed = ledger.renamed | {_hashed(name): name for name in changes}
-    ledger.renamed = {old: new for old, name in renamed.items() if (new := changes.get(name, name))}
+    followed = {old: changes.get(name, name) for old, name in renamed.items()}
+    ledger.renamed = {old: name for old, name in followed.items() if name}
 
 
 def _repeated(ledger: Ledger, source: Path, labels: dict[str, str]) -> dict[str, Statement]:
     """The earlier statements that `source` makes again."""
     hashes = {key: _hashed(label) for key, label in labels.items()}
-    own, repeated = _hashed(source.resolve()), dict[str, Statement]()
+    own = _hashed(source.resolve())
+    repeated: dict[str, Statement] = {}
     is_table = source.suffix.lower() in (".csv", ".tsv")
     for place, said in ledger.said.items():
         same = {key: said[key] for key in said if hashes.get(key) == said[key][0]}
