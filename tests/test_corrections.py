@@ -198,6 +198,36 @@ def test_one_hard_day_leaves_the_other_classes_their_probabilities(kind):
         assert right.mean() > 0.8 and table["probability"].mean() > 0.6
 
 
+def stated_and_true(folder):
+    """The mean probability that the model gives to its labels, and the share that are right."""
+    table = tfcl.predict("model.pt", folder)
+    right = table["label"] == [Path(path).parent.name for path in table["path"]]
+    return table["probability"].mean(), right.mean()
+
+
+def test_a_network_that_has_forgotten_lowers_its_probabilities():
+    for picture in range(8):
+        put(f"monday/{picture}", picture, range(40), 0.2)
+        put(f"exam/{picture}", picture, range(50, 60), 0.2)
+    put("tuesday/8", 8, range(40), 0.2), put("tuesday/9", 9, range(40), 0.2)
+    for day in ("monday", "tuesday"):
+        tfcl.learn("model.pt", day, "er", {"width": 32, "replayed": 1}, seed=100)
+    stated, true = stated_and_true("exam")
+    assert true < 0.4  # it replays too little
+    assert stated < true + 0.35  # its trials alone would give over 0.7
+
+
+def test_a_hard_day_costs_a_network_that_remembers_no_probability():
+    for picture in range(4):
+        put(f"monday/{picture}", picture, range(40), 0.2)
+        put(f"exam/{picture}", picture, range(50, 60), 0.2)
+    put("tuesday/one", 8, range(80), 0.2), put("tuesday/same", 8, range(80, 160), 0.2)
+    for day in ("monday", "tuesday"):
+        tfcl.learn("model.pt", day, "er", {"width": 32, "updates": 5}, seed=100)
+    stated, true = stated_and_true("exam")
+    assert true > 0.9 and stated > 0.7
+
+
 def test_a_model_claims_no_accuracy_of_its_own(capsys):
     put("day/a", 0, range(20)), put("day/b", 1, range(20))
     table = tfcl.info(tfcl.learn("model.pt", "day", *LDAS["pretrained"]()))

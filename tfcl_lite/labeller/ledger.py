@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tfcl_lite.methods.er import Replay
 from tfcl_lite.methods.learner import Learner
 from tfcl_lite.methods.patch_lda import PatchLDA
 from tfcl_lite.methods.pretrained import PretrainedLDA
@@ -102,6 +103,8 @@ class Ledger:
         if self.trials:
             gaps = torch.tensor([gap for _, gap in self.trials.values()])
             self.temperature, self.ceiling = fitted(gaps, torch.tensor(self.verdicts()))
+            if isinstance(learner, Replay) and len(learner.memory):
+                self.ceiling = min(self.ceiling, buffer_ceiling(learner, self.temperature))
 
     def probability(self, gaps: Tensor) -> Tensor:
         """The chance that the best class is right."""
@@ -227,6 +230,18 @@ def fitted(gaps: Tensor, right: Tensor) -> tuple[float, float]:
     losses[1:] += EVIDENCE
     row, column = divmod(int(losses.argmin()), len(temperatures))
     return temperatures[column].item(), ceilings[row].item()
+
+
+def buffer_ceiling(learner: Replay, temperature: float) -> float:
+    """The ceiling at which the mean probability on the buffer's images is the accuracy on them.
+
+    Old trials do not show what a network has forgotten since, but its buffer does. It has trained
+    on those images, so they are a reason only to lower a probability, and never to raise one.
+    """
+    ranks, gaps = ranked(scores_of(learner, learner.memory["x"]))
+    right = ranks[:, 0] == learner.memory["y"].cpu()
+    accuracy = (right.sum() + 1) / (len(right) + 1)  # never quite 0
+    return float(accuracy / share(gaps / temperature).mean())
 
 
 def scores_of(learner: Learner, x: Tensor) -> Tensor:
