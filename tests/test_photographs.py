@@ -13,7 +13,7 @@ from tests.samples.make import SAMPLES
 from tests.tiny import SOLVING, feed, small_learner, tiny_data
 from tfcl_lite.data import Spec
 from tfcl_lite.methods.registry import resolve_settings
-from tfcl_lite.parts.attention import AttentionBlocks, attend
+from tfcl_lite.parts.attention import AttentionBlocks
 from tfcl_lite.parts.autoencoders import VAE, Autoencoder, principal_axes
 from tfcl_lite.parts.trunk import WIDTH, Trunk, look_up_features
 
@@ -87,10 +87,31 @@ def test_the_defaults_learn_photographs_of_any_name_and_answer_in_mid_stream(met
     assert min(record.seen_accuracy) > 85  # at the end of each task. Forgetting would leave 33.
 
 
-def test_blocks_on_the_trunk_compute_the_same_attention_as_those_on_pixels():
-    groups, tokens = [AttentionBlocks(3, 20, 4) for _ in range(2)], torch.randn(5, 7, 20)
-    folded = torch.cat([blocks(tokens) for blocks in groups], dim=2)
-    torch.testing.assert_close(attend(tokens, groups).transpose(1, 2), folded, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize(("numbers", "embedding"), [(20, 4), (5, 4), (4, 20)])
+def test_attention_is_the_same_in_either_order_and_from_stored_maps(numbers, embedding):
+    torch.manual_seed(0)
+    blocks, tokens = AttentionBlocks(3, numbers, embedding), torch.randn(5, 7, numbers)
+    embedded = tokens[:, None] @ blocks.projection
+    q, k, v = embedded @ blocks.query, embedded @ blocks.key, embedded @ blocks.value
+    expected = F.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+    for outputs in (blocks(tokens), blocks(tokens, blocks.maps(tokens))):
+        torch.testing.assert_close(outputs, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"extractor": "pixels"}, {"budget": "plain", "stem": True}]
+)
+def test_an_edit_to_the_block_reaches_its_own_and_the_borrowed_outputs(settings, monkeypatch):
+    learner = tfcl.make("tfdsvit", PHOTOS.spec, 0, settings, "cpu")
+    learner.regrow(3)
+    forward = AttentionBlocks.forward
+    monkeypatch.setattr(AttentionBlocks, "forward", lambda *inputs: 0 * forward(*inputs))
+    read = []
+    learner.experts[2].mlp.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0]))
+    learner.observe(PHOTOS.x_train[:4], PHOTOS.y_train[:4])
+    learner.current_logits(learner.memory.sample(4))
+    learner.logits(PHOTOS.x_test, 2)
+    assert len(read) >= 2 and not any(outputs.any() for outputs in read)
 
 
 def test_kta_on_the_trunk_is_the_weighted_sum_of_the_older_experts_blocks():

@@ -8,6 +8,7 @@ k frozen experts.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import torch
@@ -18,14 +19,7 @@ from tfcl_lite.methods.growing import Growing, PaperSettings
 from tfcl_lite.methods.patch_lda import PATCHES
 from tfcl_lite.methods.values import FLIP, PROTOCOL, when
 from tfcl_lite.parts import MEMORIES, RULES, SELECTORS, ExpansionRule, Memory, Selector, trunk
-from tfcl_lite.parts.attention import (
-    AttentionBlocks,
-    attend,
-    attention_maps,
-    gumbel_softmax,
-    mix_patches,
-    to_patches,
-)
+from tfcl_lite.parts.attention import AttentionBlocks, gumbel_softmax, join, to_patches
 from tfcl_lite.parts.networks import centre, dense
 from tfcl_lite.parts.settings import choice, number, switch
 
@@ -138,10 +132,9 @@ class TFDSViT(Growing):
     VALUES = [*AS_PRINTED, *REPAIRS]
     from_a_paper = True
     prediction_batch = 200
-    _folded: tuple[Tensor, Tensor] | None = None
+    _joined: tuple[int, AttentionBlocks] | None = None  # see `older_blocks`
 
     def new_expert(self) -> Submodel:
-        self._folded = None
         return Submodel(self.spec, self.settings, len(self.experts))  # Eq. 13 is its `divmod`
 
     def count_experts(self) -> tuple[int, int]:
@@ -168,14 +161,11 @@ class TFDSViT(Growing):
     ) -> Tensor:
         """Eq. 9, up to the sub-classifier."""
         submodel = self.experts[index]
-        patches = self.patches(images, index)
-        if self.reads_trunk:
-            outputs = attend(patches, [submodel.blocks]).transpose(1, 2)
-        else:
-            outputs = submodel.blocks(patches)  # Eq. 1–5, N×T×(m/u)×d
+        outputs = submodel.blocks(self.patches(images, index))  # Eq. 1–5, N×T×(m/u)×d
         if submodel.transfer_logits is not None:
             weights = gumbel_softmax(submodel.transfer_logits, self.settings.temperature, generator)
-            outputs = torch.cat([outputs, self.borrow(images, index, weights, past)], dim=2)
+            borrowed = self.borrow(images, index, weights, past)
+            outputs = torch.cat([outputs, borrowed], dim=2)
         features = submodel.mlp(outputs.flatten(1))
         if self.reads_trunk and self.settings.shortcut:
             return torch.cat([features, images], dim=1)
@@ -186,53 +176,44 @@ class TFDSViT(Growing):
         if self.reads_trunk:
             return images.unflatten(1, (trunk.CHANNELS, trunk.PLACES)).mT
         first_of_expert = self.experts[index - index % self.settings.submodels]
-        return to_patches(first_of_expert.stem(centre(images)), self.settings.patch)
+        images = first_of_expert.stem(centre(images))
+        return to_patches(images, self.settings.patch)
 
     def borrow(self, images: Tensor, index: int, weights: Tensor, past: Tensor | None) -> Tensor:
         """Eq. 7–8 and their sum Ŝ, N×T×m×d: the older experts' blocks, weighted."""
         m, u = self.settings.blocks, self.settings.submodels
         k = index // u
-        recalled: Any = self.recall(images, index) if past is None else past
+        weights = weights.view(k, m).T  # m×k
         if self.reads_trunk:
-            summed = weights.view(k, m).T[:, None] @ recalled.flatten(3)  # N×m×1×(T·d)
+            stored: Any = self.recall(images, index) if past is None else past  # N×m×k×T×d
+            summed = weights[:, None] @ stored.flatten(3)  # N×m×1×(T·d)
             return summed.view(len(images), m, trunk.PLACES, -1).transpose(1, 2)
-        affinity, value = (part[:, :k] for part in self.folded())  # m×k×P×P, m×k×P×d
         if self.settings.stem:  # each expert has patches of its own
-            views = [self.patches(images, older * u) for older in range(k)]
-            each = [mix_patches(attention_maps(v, affinity[:, i]), v) for i, v in enumerate(views)]
-            mixed = torch.stack(each, dim=3)
+            each = [self.experts[i].blocks(self.patches(images, i)) for i in range(k * u)]
+            outputs = torch.cat(each, dim=2).unflatten(2, (k, m)).transpose(2, 3)
         else:
-            mixed = mix_patches(recalled, self.patches(images, index)).unflatten(2, (m, k))
-        # Weighting the small matrices instead of the outputs lets one product do the whole sum.
-        weighted = value * weights.view(k, m).T[:, :, None, None]
-        return torch.einsum("ntmkp,mkpd->ntmd", mixed, weighted)
+            outputs = self.older_blocks(k)(self.patches(images, index), past).unflatten(2, (m, k))
+        return torch.einsum("ntmkd,mk->ntmd", outputs, weights)
 
     def recall(self, images: Tensor, expert: int) -> Tensor | None:
         """The older experts' outputs, N×m×k×T×d. On pixels, their far smaller attention maps."""
-        u = self.settings.submodels
-        k = expert // u
+        k = expert // self.settings.submodels
         if not k or not self.settings.transfer:
             return None
         if self.reads_trunk:
-            older = [self.experts[index].blocks for index in range(k * u)]
-            return attend(self.patches(images, expert), older).unflatten(1, (k, -1)).transpose(1, 2)
+            outputs = self.older_blocks(k)(self.patches(images, expert))  # N×T×(m·k)×d
+            return outputs.transpose(1, 2).unflatten(1, (-1, k))
         if self.settings.stem:
             return None
-        return attention_maps(self.patches(images, expert), self.folded()[0][:, :k].flatten(0, 1))
+        return self.older_blocks(k).maps(self.patches(images, expert))
 
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """`AttentionBlocks.folded` for every frozen expert, m×k×…, computed once per birth."""
-        if self._folded is None:
-            u = self.settings.submodels
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                pairs = [self.experts[i].blocks.folded() for i in range(self.frozen // u * u)]
-            affinity, value = (
-                torch.cat(part).unflatten(0, (-1, self.settings.blocks)).transpose(0, 1)
-                for part in zip(*pairs, strict=True)
-            )
-            self._folded = affinity.contiguous(), value.contiguous()
-        return self._folded
+    def older_blocks(self, k: int) -> AttentionBlocks:
+        """The m·k blocks of the k oldest experts, as one group. The latest one made is kept."""
+        if self._joined is None or self._joined[0] != k:
+            submodels = islice(self.experts, k * self.settings.submodels)
+            self._joined = k, join([submodel.blocks for submodel in submodels], k)
+        return self._joined[1]
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         super().set_extra_state(state)
-        self._folded = None
+        self._joined = None

@@ -3,6 +3,7 @@
 Shapes: N images, T patches of P numbers each, B blocks, embeddings of d numbers.
 """
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -36,42 +37,51 @@ class AttentionBlocks(nn.Module):
         self.key = nn.Parameter(self.query.detach().clone())
         self.value = matrices(embedding)
 
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """The four matrices of each block multiplied out into two, so that no patch is embedded.
+    def forward(self, patches: Tensor, maps: Tensor | None = None) -> Tensor:
+        """N×T×P to the outputs S of all blocks, N×T×B×d (Eq. 1–3).
 
-        For patches X, Eq. 1–2 give QKᵀ/√d = X·affinity·Xᵀ and V = X·value.
+        Frozen blocks may be handed what `self.maps(patches)` gave earlier.
         """
-        query, key = self.projection @ self.query, self.projection @ self.key  # B×P×d
-        affinity = query @ key.mT / query.shape[-1] ** 0.5  # B×P×P
-        return affinity, self.projection @ self.value
+        if maps is None:
+            q, k, v = self.project(patches, self.query, self.key, self.value)
+            attention = self.attention(q, k)
+        else:
+            (v,) = self.project(patches, self.value)
+            attention = maps.permute(2, 0, 1, 3)
+        outputs = attention @ v  # B×N×T×d
+        return outputs.permute(1, 2, 0, 3)
 
-    def forward(self, patches: Tensor) -> Tensor:
-        """N×T×P to the outputs S of all blocks, N×T×B×d (Eq. 1–3)."""
-        affinity, value = self.folded()
-        mixed = mix_patches(attention_maps(patches, affinity), patches)
-        return torch.einsum("ntbp,bpd->ntbd", mixed, value)
+    def maps(self, patches: Tensor) -> Tensor:
+        """How much each patch attends to each other in each block, N×T×B×T."""
+        q, k = self.project(patches, self.query, self.key)
+        return self.attention(q, k).permute(1, 2, 0, 3)
+
+    def attention(self, q: Tensor, k: Tensor) -> Tensor:
+        """The softmax of Eq. 2: queries and keys, B×N×T×d, to B×N×T×T."""
+        scores = q @ k.mT / q.shape[-1] ** 0.5
+        return scores.softmax(dim=-1)
+
+    def project(self, patches: Tensor, *matrices: Tensor) -> list[Tensor]:
+        """X·W_p·W for each matrix W, B×N×T×d. The product is taken in the cheaper order."""
+        _, numbers, embedding = self.projection.shape  # P and d
+        if len(matrices) * numbers <= numbers + len(matrices) * embedding:
+            return [torch.einsum("ntp,bpd->bntd", patches, self.projection @ w) for w in matrices]
+        embedded = torch.einsum("ntp,bpd->bntd", patches, self.projection).contiguous()
+        return [torch.einsum("bntd,bde->bnte", embedded, w) for w in matrices]
 
 
-def attend(tokens: Tensor, groups: Sequence[AttentionBlocks]) -> Tensor:
-    """Eq. 1–3 step by step for all blocks of these groups, N×B×T×d. It suits P far above d."""
-    projection, query, key, value = (
-        torch.cat([getattr(blocks, name) for blocks in groups])
-        for name in ("projection", "query", "key", "value")
-    )
-    embedded = torch.einsum("ntp,bpd->bntd", tokens, projection)
-    q, k, v = (torch.einsum("bntd,bde->nbte", embedded, w) for w in (query, key, value))
-    return (q @ k.mT / q.shape[-1] ** 0.5).softmax(dim=-1) @ v
+@torch.no_grad()
+def join(groups: Sequence[AttentionBlocks], experts: int) -> AttentionBlocks:
+    """A frozen copy of so many experts' blocks as one group, so that one call computes them all.
 
-
-def attention_maps(patches: Tensor, affinity: Tensor) -> Tensor:
-    """The softmax of Eq. 2 for all blocks in one product: N×T×B×T, each last row summing to 1."""
-    queries = torch.einsum("ntp,bpq->ntbq", patches, affinity)
-    return torch.einsum("ntbq,nsq->ntbs", queries, patches).softmax(dim=-1)
-
-
-def mix_patches(maps: Tensor, patches: Tensor) -> Tensor:
-    """What each patch gathers from the others, in each block: N×T×B×P."""
-    return torch.einsum("ntbs,nsp->ntbp", maps, patches)
+    It holds the first block of every expert, then the second of every expert, and so on.
+    """
+    joined = copy.deepcopy(groups[0]).requires_grad_(False)
+    for name, weight in joined.named_parameters():
+        blocks = torch.cat([getattr(group, name) for group in groups])
+        by_expert = blocks.unflatten(0, (experts, -1))
+        weight.data = by_expert.transpose(0, 1).flatten(0, 1)
+    return joined
 
 
 def gumbel_softmax(
@@ -82,7 +92,8 @@ def gumbel_softmax(
 
     def gumbel_noise() -> Tensor:
         uniform = torch.rand(shape, generator=generator, device="cpu").clamp(min=1e-20)
-        return -(-uniform.log()).log()
+        exponential = -uniform.log()
+        return -exponential.log()
 
     if generator is not None:
         logits = logits + drawn(gumbel_noise, logits.device)
