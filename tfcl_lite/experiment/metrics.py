@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tfcl_lite.methods.growing import Growing
+from tfcl_lite.methods.mixture import Mixture
 from tfcl_lite.streams import Stream
 
 FULL_SCORINGS = 20  # the most ends of tasks at which the whole probe is scored
@@ -83,7 +83,7 @@ def rows_at_end(stream: Stream, probe: Tensor, boundary: int) -> Tensor:
     return probe[torch.isin(stream.test_tasks[probe], arrived)]
 
 
-def routing_diagnostics(learner: Growing, stream: Stream) -> dict[str, float]:
+def routing_diagnostics(learner: Mixture, stream: Stream) -> dict[str, float]:
     """Accuracies under routing that uses the true tasks. They are never results.
 
     True task: a task's test images all go to the expert that does best on 200 of its training
@@ -116,7 +116,7 @@ def routing_diagnostics(learner: Growing, stream: Stream) -> dict[str, float]:
     }
 
 
-def _pupils(learner: Growing, stream: Stream, task: int) -> list[int]:
+def _pupils(learner: Mixture, stream: Stream, task: int) -> list[int]:
     """The experts that were the current one while some image of the task arrived."""
     lives = pairwise([0, *learner.births, len(stream)])
     size = stream.batch_size

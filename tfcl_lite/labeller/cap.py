@@ -9,14 +9,14 @@ from typing import Any
 import torch
 
 from tfcl_lite.checking import check_number
-from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.methods.mixture import Mixture
 
 
 @contextmanager
 def guarded(learner: Learner) -> Iterator[None]:
     """Raise an error if what is learnt in the block costs the last expert one of its classes."""
-    if not (isinstance(learner, Growing) and _at_risk(learner)):
+    if not (isinstance(learner, Mixture) and _at_risk(learner)):
         yield
         return
     x, y = learner.memory["x"].clone(), learner.memory["y"].clone()  # the last expert's images
@@ -44,7 +44,7 @@ def guarded(learner: Learner) -> Iterator[None]:
 
 def lift(learner: Learner, cap: Any) -> bool:
     """Raise `max_experts` to `cap`, and say whether that was a change."""
-    if cap is None or not isinstance(learner, Growing):
+    if cap is None or not isinstance(learner, Mixture):
         return False
     cap = check_number("max_experts", cap, True, 1)
     if cap <= learner.settings.max_experts:
@@ -54,7 +54,7 @@ def lift(learner: Learner, cap: Any) -> bool:
     return True
 
 
-def _at_risk(learner: Growing) -> bool:
+def _at_risk(learner: Mixture) -> bool:
     """An ensemble is safe, since its buffer is balanced and spans all its experts."""
     full = len(learner.experts) >= learner.settings.max_experts
     return full and not learner.keeps_buffer and len(learner.memory) > 0

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tfcl_lite.data import Spec
 from tfcl_lite.methods.er_plus import MEMORIES, RECIPE, Expert, Student, StudentSettings
-from tfcl_lite.methods.growing import Growing, GrowingSettings
+from tfcl_lite.methods.mixture import GrowingSettings, Mixture
 from tfcl_lite.methods.patch_lda import PATCHES
 from tfcl_lite.methods.values import when
 from tfcl_lite.parts import SELECTORS, STREAM_RULES, ExpansionRule, Memory
@@ -30,8 +30,11 @@ class CommitteeSettings(StudentSettings, GrowingSettings):
     selector: str = choice("patches", {"patches": SELECTORS["patches"]})
 
 
-class Committee(Student, Growing):
-    """One student learns with replay. Each expert is its average at the end of a stretch."""
+class Committee(Student, Mixture):
+    """One student learns with replay. Each expert is its average at the end of a stretch.
+
+    `Student` does all the training. `Mixture` trains nothing: it holds the experts and the parts.
+    """
 
     settings_type = CommitteeSettings
     VALUES = [
@@ -44,12 +47,11 @@ class Committee(Student, Growing):
         when("cifar100", replayed=100, expert_weight=0.85),
     ]
     keeps_buffer = True
-    algorithm_revision = 0  # its student augments images itself, and never calls `distort`
     seen_at_birth = 0  # by the buffer, when the current expert was born
 
     def __init__(self, spec: Spec, settings: Any, seed: int, device: torch.device) -> None:
         super().__init__(spec, settings, seed, device)
-        self.enrol(spec.shape, settings.patch_image_side)
+        self.make_student(spec.shape, settings.patch_image_side)
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.expansion.signal = None
@@ -76,7 +78,8 @@ class Committee(Student, Growing):
 
     def add_expert(self) -> None:
         if self.experts:
-            expert, self.seen_at_birth = copy.deepcopy(self.experts[-1]), self.memory.seen
+            expert = copy.deepcopy(self.experts[-1])
+            self.seen_at_birth = self.memory.seen
         else:
             expert = self.build(Expert, self.spec, self.settings.width)
         self.experts.append(expert.requires_grad_(False).eval())
@@ -105,7 +108,8 @@ class Committee(Student, Growing):
 
     def class_scores(self, x: Tensor) -> Tensor:
         selector: Any = self.selector
-        opinion, weight = selector.joint(self, x).logsumexp(dim=1), self.settings.expert_weight
+        opinion = selector.joint(self, x).logsumexp(dim=1)  # the selector's log p(class | image)
+        weight = self.settings.expert_weight
         blend = weight * self.vote(x) + (1 - weight) * opinion  # Eq. 16.4
         return blend.masked_fill(opinion.isinf(), -torch.inf)
 
@@ -119,5 +123,5 @@ class Committee(Student, Growing):
     def features(self, x: Tensor, expert: int) -> Tensor:
         return self.experts[expert].features(self.expert_inputs(x))
 
-    def forward(self, images: Tensor, expert: int, *unused: Any, **also_unused: Any) -> Tensor:
+    def forward(self, images: Tensor, expert: int) -> Tensor:
         return self.experts[expert](images)

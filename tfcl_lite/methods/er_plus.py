@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tfcl_lite.data import Spec
-from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.methods.shield import autocast
 from tfcl_lite.methods.values import FLIP, PROTOCOL, when
 from tfcl_lite.parts import Memory
 from tfcl_lite.parts.augment import augment, cut_mix, shift_and_flip
@@ -64,11 +64,11 @@ class Student(Learner):
     memory: Memory
     optimiser: Any
     prediction_batch = 100
-    precision = Growing.precision
 
-    def enrol(self, shape: tuple[int, ...], side: int) -> None:
-        """Make the student. It is handed images of this shape, and scales them to side×side."""
-        settings, spec, device, self._side = self.settings, self.spec, self.device, side
+    def make_student(self, shape: tuple[int, ...], side: int) -> None:
+        """The student is handed images of this shape, and scales them to side×side."""
+        settings, spec, device = self.settings, self.spec, self.device
+        self._side = side
         self.student = copy.deepcopy(self.experts[0]).requires_grad_().train()
         self.optimiser = Muon(self.student.parameters(), settings.learning_rate)
         self.prior = torch.zeros(spec.num_classes, device=device)  # π of Eq. 16.1
@@ -107,7 +107,7 @@ class Student(Learner):
         if torch.rand((), generator=self.generator, device="cpu") < settings.mixed:
             images, targets = cut_mix(images, targets, self.generator)
         self.prior.lerp_(targets.mean(dim=0), 1 / min(self.updates + 1, PRIOR_STEPS))
-        with self.precision():
+        with autocast(settings.precision, self.device):
             logits = student(images)
         if settings.adjust:
             logits = logits + (self.prior + 1e-6).log()  # Eq. 16.1
@@ -170,7 +170,8 @@ class ReplayPlus(Student):
         self.memory = self.build_memory(settings.memory, settings.buffer_size)
         average = self.build(Expert, spec, settings.width).requires_grad_(False).eval()
         self.experts = nn.ModuleList([average])
-        self.enrol((spec.shape[0], settings.image_side, settings.image_side), settings.image_side)
+        side = settings.image_side
+        self.make_student((spec.shape[0], side, side), side)
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.queue(resized(x, self.settings.image_side), y)

@@ -25,6 +25,13 @@ def plain_pytorch() -> Iterator[None]:
         yield
 
 
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """The context for the setting `precision`. "fastest" is bfloat16 on a processor that has it."""
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    wanted = precision == "bfloat16" or (precision == "fastest" and native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted)
+
+
 @contextmanager
 def seeded(seed: int, moment: int, device: torch.device) -> Iterator[None]:
     """Seed the generators that layers such as dropout draw from, and then put them back."""
