@@ -75,19 +75,8 @@ def shielded(method: Method) -> Method:
             with plain_pytorch(), chance:
                 return method(learner, *arguments, **options)
         finally:
-            modules = _layers(learner) if "_modules" in attributes else []  # __init__ may fail
+            modules = learner.modules() if "_modules" in attributes else []  # __init__ may fail
             # None stands for the learner, whose memory would not be freed if it held itself.
             attributes["_modes"] = [(None if m is learner else m, m.training) for m in modules]
 
     return cast(Method, call)
-
-
-def _layers(module: torch.nn.Module) -> list[torch.nn.Module]:
-    """`module.modules()`, but far quicker, since it does not make up a name for each."""
-    found, met = [module], {module}
-    for parent in found:
-        for layer in parent._modules.values():
-            if layer is not None and layer not in met:
-                met.add(layer)
-                found.append(layer)
-    return found

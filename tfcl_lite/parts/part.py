@@ -54,10 +54,6 @@ class Part(nn.Module):
             setattr(self, name, value)
             vars(self)[name] = value  # or the class's layer would hide the registered one
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        counter = type(value) is type(vars(self).get(name)) is int  # nn.Module is slow to set one
-        (object if counter else nn.Module).__setattr__(self, name, value)
-
     def get_extra_state(self) -> dict[str, Any]:
         names = [name for name in vars(self) if not name.startswith("_") and name != "training"]
         state = {name: _state_of(vars(self)[name]) for name in names}
