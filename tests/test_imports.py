@@ -1,7 +1,6 @@
 """Imports point one way, and the chapters import only what the API page lists."""
 
 import ast
-import importlib
 import re
 from graphlib import TopologicalSorter
 
@@ -46,7 +45,8 @@ def test_the_chapters_import_only_public_names():
     for inner, names in re.findall(r"^\| `([\w.]+)` \|([^|]+)", tables, re.MULTILINE):
         module = "tfcl_lite." + inner.removeprefix("tfcl_lite.")
         for name in re.findall(r"`(\w+)`", names):
-            assert hasattr(importlib.import_module(module), name), f"{module} has no {name}"
+            found = __import__(module, fromlist=[name])  # the name may be a module not yet loaded
+            assert hasattr(found, name), f"{module} has no {name}"
             public.add(f"{module}.{name}")
         public.add(module)
     for path in (project.ROOT / "tfcl_lite" / "plain").glob("*.py"):
