@@ -1,4 +1,9 @@
-"""Quick runs on real digits, so that no method rots unnoticed. The floors leave a wide margin."""
+"""Quick runs on real digits, so that no method rots unnoticed.
+
+Another processor rounds differently, which can move a birth, and so change a run as much as another
+seed would. Each floor is therefore below the measured accuracy by about the range of the recorded
+seeds, or a little more.
+"""
 
 import pytest
 
@@ -6,21 +11,21 @@ import tfcl_lite as tfcl
 
 
 @pytest.mark.parametrize(
-    ("method", "floor", "ceiling"),
+    ("method", "accuracy", "submodels"),
     [
-        ("finetune", 17, 25),
-        ("er", 72, 100),
-        ("tfdsvit", 80, 100),
-        ("sedem", 76, 100),
-        ("tfdsvit-plus", 95, 100),
-        ("sedem-plus", 95, 100),
-        ("patch-lda", 96, 100),
+        ("finetune", (17, 21), (1, 1)),  # the last of five tasks is worth 20
+        ("er", (73, 100), (1, 1)),
+        ("tfdsvit", (87, 100), (10, 14)),
+        ("sedem", (83.5, 100), (8, 12)),
+        ("tfdsvit-plus", (97.5, 100), (5, 6)),  # accuracy alone would not show a lost birth
+        ("sedem-plus", (97.5, 100), (5, 6)),
+        ("patch-lda", (97, 100), (1, 1)),
     ],
 )
-def test_accuracy_on_mnist_5k(digits, method, floor, ceiling):
+def test_accuracy_on_mnist_5k(digits, method, accuracy, submodels):
     record = tfcl.run(method, digits, 100, score_on="validation", eval_every=0, progress=False)
-    assert floor <= record.accuracy <= ceiling
-    assert record.submodels <= (7 if "plus" in method else 16)
+    assert accuracy[0] <= record.accuracy <= accuracy[1]
+    assert submodels[0] <= record.submodels <= submodels[1]
 
 
 @pytest.mark.parametrize(
