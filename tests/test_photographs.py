@@ -202,7 +202,6 @@ def test_each_image_passes_through_the_trunk_once(method):
 
 def test_cached_features_go_when_other_weights_are_loaded():
     one, other = (tfcl.make("sedem", PHOTOS.spec, seed, SOLVING, "cpu") for seed in (0, 1))
-    feed(other, tfcl.split_stream(PHOTOS), stop=1)
     one.predict(PHOTOS.x_test)
     one.load_state_dict(other.state_dict())
     assert torch.equal(one.probabilities(PHOTOS.x_test), other.probabilities(PHOTOS.x_test))

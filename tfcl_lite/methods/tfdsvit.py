@@ -188,12 +188,12 @@ class TFDSViT(Growing):
             stored: Any = self.recall(images, index) if past is None else past  # N×m×k×T×d
             summed = weights[:, None] @ stored.flatten(3)  # N×m×1×(T·d)
             return summed.view(len(images), m, trunk.PLACES, -1).transpose(1, 2)
-        if self.settings.stem:  # each expert has patches of its own
+        if past is None:  # one submodel at a time, since a stem gives each expert its own patches
             each = [self.experts[i].blocks(self.patches(images, i)) for i in range(k * u)]
             outputs = torch.cat(each, dim=2).unflatten(2, (k, m)).transpose(2, 3)
         else:
             outputs = self.older_blocks(k)(self.patches(images, index), past).unflatten(2, (m, k))
-        return torch.einsum("ntmkd,mk->ntmd", outputs, weights)
+        return torch.einsum("mk,ntmkd->ntmd", weights, outputs)
 
     def recall(self, images: Tensor, expert: int) -> Tensor | None:
         """The older experts' outputs, N×m×k×T×d. On pixels, their far smaller attention maps."""

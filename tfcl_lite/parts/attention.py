@@ -64,10 +64,13 @@ class AttentionBlocks(nn.Module):
     def project(self, patches: Tensor, *matrices: Tensor) -> list[Tensor]:
         """X·W_p·W for each matrix W, B×N×T×d. The product is taken in the cheaper order."""
         _, numbers, embedding = self.projection.shape  # P and d
+        rows = patches.flatten(0, 1)  # (N·T)×P
         if len(matrices) * numbers <= numbers + len(matrices) * embedding:
-            return [torch.einsum("ntp,bpd->bntd", patches, self.projection @ w) for w in matrices]
-        embedded = torch.einsum("ntp,bpd->bntd", patches, self.projection).contiguous()
-        return [torch.einsum("bntd,bde->bnte", embedded, w) for w in matrices]
+            products = [rows @ (self.projection @ matrix) for matrix in matrices]
+        else:
+            embedded = rows @ self.projection  # B×(N·T)×d
+            products = [embedded @ matrix for matrix in matrices]
+        return [product.unflatten(1, patches.shape[:2]) for product in products]
 
 
 @torch.no_grad()
