@@ -88,7 +88,8 @@ class Student(Learner):
         count = settings.minibatch
         new = {"x": self.waiting_x[:count], "y": self.waiting_y[:count]}
         self.waiting_x, self.waiting_y = self.waiting_x[count:].clone(), self.waiting_y[count:]
-        shape, compressed = new["x"].shape[1:], settings.memory == "compressed"
+        shape = new["x"].shape[1:]
+        compressed = settings.memory == "compressed"
         if compressed:  # new images too, or the network would tell old classes by their blemishes
             new["x"] = compress(new["x"])
         batches = [new, self.memory.sample(settings.replayed)] if len(self.memory) else [new]
@@ -114,10 +115,10 @@ class Student(Learner):
         self.descend(self.optimiser, F.cross_entropy(logits, targets))
 
         share = 1 / min(self.updates, settings.averaged)
-        followers = self.experts[-1].state_dict().values()
-        for follower, leader in zip(followers, student.state_dict().values(), strict=True):
-            if follower.is_floating_point():
-                follower.lerp_(leader, share)  # Eq. 16.2
+        averages = self.experts[-1].state_dict().values()
+        for average, weight in zip(averages, student.state_dict().values(), strict=True):
+            if average.is_floating_point():
+                average.lerp_(weight, share)  # Eq. 16.2
 
     def as_stored(self, x: Tensor) -> Tensor:
         return decompress(compress(x), x.shape[1:]) if self.settings.memory == "compressed" else x
@@ -146,7 +147,9 @@ def images_that_fit(spec: Spec, settings: Any) -> int:
     taken += sum(w.nbytes for w in network.parameters() if w.ndim < 4)  # Adam's second moments
     taken += settings.minibatch * (math.prod(shape) + 8) + 80_000  # the queue, and book-keeping
     image = file_bytes(shape) if settings.memory == "compressed" else math.prod(shape)
-    if (room := int(1e6 * settings.megabytes - taken) // (image + 16)) < 1:  # a label, and a slot
+    free = int(1e6 * settings.megabytes - taken)
+    room = free // (image + 16)  # each image has a label, and a slot
+    if room < 1:
         raise ValueError(f"A network of width={settings.width} alone takes {taken / 1e6:.1f} MB.")
     return room
 

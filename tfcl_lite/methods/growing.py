@@ -64,7 +64,8 @@ class Growing(Mixture):
         if not len(x):
             return
         self.selector.observe(self, x, y, owners=torch.full_like(y, self.frozen))
-        batch, images = {"x": x, "y": y}, self.expert_inputs(x)
+        batch = {"x": x, "y": y}
+        images = self.expert_inputs(x)
         if self.reads_trunk:
             self._stored = x, images
             if not self.settings.augment:
@@ -80,8 +81,9 @@ class Growing(Mixture):
             logits = self.frozen_logits(images, past)  # N×frozen×classes
             labels = y[:, None].expand(-1, self.frozen)
             batch["votes"] = logits.argmax(dim=2)
-            batch["novelty"] = F.cross_entropy(logits.mT, labels, reduction="none").mean(dim=1)
-        self.memory.add(batch)  # "novelty" is SEDEM Eq. 3
+            losses = F.cross_entropy(logits.mT, labels, reduction="none")  # N×frozen
+            batch["novelty"] = losses.mean(dim=1)  # SEDEM Eq. 3
+        self.memory.add(batch)
 
     def fit_expert(self) -> None:
         self.train_expert(self.memory.minibatch(self, self.settings.minibatch))
@@ -92,9 +94,10 @@ class Growing(Mixture):
 
     def train_expert(self, batch: Batch) -> None:
         """One step on the cross-entropy (TFDSViT Eq. 10, SEDEM Eq. 8)."""
-        images = (
-            batch["trunk"] if "trunk" in batch else self.expert_inputs(self.distort(batch["x"]))
-        )
+        if "trunk" in batch:
+            images = batch["trunk"]
+        else:
+            images = self.expert_inputs(self.distort(batch["x"]))
         with self.precision():
             logits = self.forward(images, self.frozen, batch.get("past"), self.generator)
             loss = F.cross_entropy(logits, batch["y"])
@@ -132,8 +135,9 @@ class Growing(Mixture):
     def screening_logits(self, x: Tensor) -> Tensor:
         """The current expert's scores for arriving images. `remember` reuses the frozen part."""
         images = self.expert_inputs(x)
-        self._screened = x, self.recall(images, self.frozen)
-        return self.forward(images, self.frozen, self._screened[1])
+        past = self.recall(images, self.frozen)
+        self._screened = x, past
+        return self.forward(images, self.frozen, past)
 
     def current_logits(self, batch: Batch) -> Tensor:
         """The current expert's class scores for rows of the buffer."""

@@ -108,7 +108,8 @@ class Learner(Part):
     @torch.no_grad()
     def add_classes(self, names: Iterable[str]) -> None:
         """Give the next labels to those of `names` that are new. Old scores stay as they are."""
-        old, self.classes = len(self.classes), tuple(dict.fromkeys([*self.classes, *names]))
+        old = len(self.classes)
+        self.classes = tuple(dict.fromkeys([*self.classes, *names]))
         self.spec = replace(self.spec, num_classes=len(self.classes), classes=self.classes)
         self.make_room(len(self.classes) - old)
 
@@ -151,7 +152,8 @@ class Learner(Part):
         """Take one counted optimiser step on `loss`."""
         # Reading the loss makes a GPU wait, and a NaN does not go away, so look there seldom.
         recording = graphs.recorder.recording
-        if loss.is_cpu or (self.updates >= self._next_look.get(id(optimiser), 0) and not recording):
+        due = self.updates >= self._next_look.get(id(optimiser), 0)
+        if loss.is_cpu or (due and not recording):
             self._next_look[id(optimiser)] = self.updates + 100
             if not abs(loss.item()) < 1e15:
                 raise ValueError(
@@ -245,8 +247,10 @@ class Learner(Part):
         return self.standardiser(x) if hasattr(self, "standardiser") else x
 
     def _images(self, x: Any) -> Tensor:
-        x, vectors = torch.as_tensor(x, device=self.device), self.spec.vectors
-        x = x.detach().float() if vectors and x.is_floating_point() else x
+        x = torch.as_tensor(x, device=self.device)
+        vectors = self.spec.vectors
+        if vectors and x.is_floating_point():
+            x = x.detach().float()
         if x.dtype != (torch.float32 if vectors else torch.uint8) or x.shape[1:] != self.spec.shape:
             raise ValueError(
                 f"{'Vectors must be floats' if vectors else 'Images must be uint8'} "

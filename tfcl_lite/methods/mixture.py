@@ -126,7 +126,8 @@ class Mixture(Learner):
 
     def make_room(self, extra: int) -> None:
         for index, expert in enumerate(self.experts):
-            widen(expert.classifier, extra, self.optimiser, FROZEN_MARGIN * (index < self.frozen))
+            margin = FROZEN_MARGIN if index < self.frozen else 0
+            widen(expert.classifier, extra, self.optimiser, margin)
         self.selector.make_room(self, extra)
 
     @property
@@ -179,7 +180,8 @@ class Mixture(Learner):
     ) -> None:
         """Repeat a step at a falling rate, so that the weights come to rest."""
         rates = [group["lr"] for group in optimiser.param_groups]
-        for factor, steps in ((1, times - times // 4 * 2), (0.3, times // 4), (0.1, times // 4)):
+        quarter = times // 4
+        for factor, steps in ((1, times - 2 * quarter), (0.3, quarter), (0.1, quarter)):
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = factor * rate
             if steps:
@@ -246,7 +248,8 @@ class Mixture(Learner):
         """For each image, the class scores of the expert named for it."""
         logits = torch.zeros(len(x), self.spec.num_classes, device=x.device)
         for expert in experts.unique().tolist():
-            logits[experts == expert] = self.logits(x[experts == expert], expert)
+            routed = experts == expert
+            logits[routed] = self.logits(x[routed], expert)
         return logits
 
     def forward(self, images: Tensor, expert: int) -> Tensor:

@@ -64,8 +64,9 @@ def shielded(method: Method) -> Method:
         if modes is None:  # called by another shielded method
             return method(learner, *arguments, **options)
         for module, training in modes:
-            if (module := learner if module is None else module).training != training:
-                module.training = training
+            layer = learner if module is None else module
+            if layer.training != training:
+                layer.training = training
         attributes["_modes"] = None
         try:
             made = "batches" in attributes  # until then, `construct` does the seeding

@@ -58,6 +58,7 @@ def cut_mix(images: Tensor, targets: Tensor, generator: torch.Generator) -> tupl
     tall, wide = int(height * (size / 2) ** 0.5), int(width * (size / 2) ** 0.5)
     top, left = int(down * (height - tall + 1)), int(across * (width - wide + 1))
     other = torch.randperm(len(images), generator=generator, device="cpu").to(images.device)
-    mixed, square = images.clone(), (..., slice(top, top + tall), slice(left, left + wide))
+    square = (..., slice(top, top + tall), slice(left, left + wide))
+    mixed = images.clone()
     mixed[square] = images[other][square]
     return mixed, targets.lerp(targets[other], tall * wide / (height * width))

@@ -53,17 +53,22 @@ class VAE(nn.Module):
             noise = partial(torch.randn, mean.shape, generator=generator, device="cpu")
             code = mean + (log_variance / 2).exp() * drawn(noise, x.device)
         divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum(dim=1) / 2
-        return (self.decoder(code) - x).square().sum(dim=1) / (2 * self.variance) + divergence
+        error = (self.decoder(code) - x).square().sum(dim=1)
+        return error / (2 * self.variance) + divergence
 
     def solve(self, x: Tensor) -> None:
         """The best linear VAE is probabilistic PCA (Lucas et al., 2019)."""
         mean, axes, spread = principal_axes(x, self.decoder[0].in_features)
         spread = spread.clamp(min=self.variance)  # an axis with less is left to the decoder's noise
-        writing = axes * (spread - self.variance).sqrt()[:, None]  # latent×inputs
-        reading = writing / spread[:, None]
-        biases = torch.cat([-reading @ mean, (self.variance / spread).log()])
-        assign(self.encoder[0], torch.cat([reading, torch.zeros_like(reading)]), biases)
-        assign(self.decoder[0], writing.T, mean)
+        decoder_weight = axes * (spread - self.variance).sqrt()[:, None]  # latent×inputs
+        assign(self.decoder[0], decoder_weight.T, mean)
+
+        # The encoder gives the code's mean, and then its log variance, which ignores the input.
+        mean_weight = decoder_weight / spread[:, None]
+        log_variance = (self.variance / spread).log()
+        weight = torch.cat([mean_weight, torch.zeros_like(mean_weight)])
+        bias = torch.cat([-mean_weight @ mean, log_variance])
+        assign(self.encoder[0], weight, bias)
 
 
 def coder(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -88,8 +93,9 @@ def principal_axes(x: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     basis = torch.randn(x.shape[1], count + 20, generator=seeded, device="cpu").to(x.device)
     for _ in range(4):
         basis = torch.linalg.qr(x.T @ (x @ basis)).Q
-    _, lengths, turn = torch.linalg.svd(x @ basis, full_matrices=False)
-    found = min(count, len(lengths), len(x) - 1)  # few or narrow rows span fewer directions
+    _, singular_values, rotation = torch.linalg.svd(x @ basis, full_matrices=False)
+    found = min(count, len(singular_values), len(x) - 1)  # few or narrow rows span fewer
     axes, spread = x.new_zeros(count, x.shape[1]), x.new_zeros(count)
-    axes[:found], spread[:found] = turn[:found] @ basis.T, lengths[:found].square() / len(x)
+    axes[:found] = rotation[:found] @ basis.T
+    spread[:found] = singular_values[:found].square() / len(x)
     return mean, axes, spread

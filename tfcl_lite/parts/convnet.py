@@ -51,7 +51,8 @@ class ConvNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # Cosines, so that a class cannot win by having long weights, as a recent one would.
-        features, weights = F.normalize(self.features(images)), F.normalize(self.classifier.weight)
+        features = F.normalize(self.features(images))
+        weights = F.normalize(self.classifier.weight)
         return LOGIT_SCALE * F.linear(features, weights).float()
 
 

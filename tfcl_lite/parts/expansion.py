@@ -111,7 +111,9 @@ class Energy(ExpansionRule):
             self.own_autoencoders.before_freezing(learner)
         scaled = getattr(learner.settings, "scaled_gamma", False)
         if scaled and not learner.frozen and len(learner.memory) > 1:
-            self.unit = (self.own_autoencoders or learner.selector).held_out(learner)[1].item()
+            autoencoders = self.own_autoencoders or learner.selector
+            _, usual_energy = autoencoders.held_out(learner)
+            self.unit = usual_energy.item()
 
     def should_grow(self, learner: Host, x: Tensor, y: Tensor) -> bool:
         if not learner.check_is_due:
@@ -175,7 +177,8 @@ class Agreement(ExpansionRule):
         chunks = torch.arange(len(learner.memory), device="cpu").split(250)
         logits = torch.cat([learner.current_logits(learner.memory.rows(rows)) for rows in chunks])
         same = learner.memory["votes"] == logits.argmax(dim=1, keepdim=True)  # buffer×frozen
-        return self.decide([count / len(same) for count in same.sum(dim=0).tolist()])  # Eq. 2
+        agreements = [count / len(same) for count in same.sum(dim=0).tolist()]  # Eq. 2
+        return self.decide(agreements)
 
     def decide(self, agreements: list[float]) -> bool:
         self.signal = max(agreements)

@@ -77,7 +77,9 @@ class StreamingLDA(Part):
         self._empty_queue()
         z, seen = z.to(self.sums, copy=True), self.counts > 0
         for example, group in zip(z, groups.tolist(), strict=True):
-            n, total = int(self.counts[group]), self.sums[int(seen[:group].sum())]
+            n = int(self.counts[group])
+            row = int(seen[:group].sum())  # only the groups that were seen have a row
+            total = self.sums[row]
             mean = total / n
             total -= example
             self.counts[group] -= 1
@@ -85,7 +87,8 @@ class StreamingLDA(Part):
         add_outer_products(self.bands, z, -1.0)
         if self.counts.max() <= 1:  # all that is left of the scatter is rounding
             self.bands = [torch.zeros_like(band) for band in self.bands]
-        self.sums, self._solution = self.sums[self.counts[seen] > 0], None
+        self.sums = self.sums[self.counts[seen] > 0]
+        self._solution = None
 
     def relabel(self, z: Tensor, old: Tensor, new: Tensor) -> None:
         self.update(z, new)
@@ -96,12 +99,14 @@ class StreamingLDA(Part):
         self._empty_queue()  # its rows are single examples, which must not outlive their group
         seen = self.counts.nonzero().flatten()
         to = new.to(seen)[seen]
-        counts, sums, to = self.counts[seen][to >= 0], self.sums[to >= 0], to[to >= 0]
+        kept = to >= 0
+        counts, sums, to = self.counts[seen][kept], self.sums[kept], to[kept]
         self.counts = counts.new_zeros(int(new.max()) + 1).index_add(0, to, counts)
         merged = sums.new_zeros(len(self.counts), self.features).index_add(0, to, sums)
         shifts = sums / counts[:, None] - merged[to] / self.counts[to, None]  # of each old mean
         add_outer_products(self.bands, shifts * counts[:, None].sqrt())
-        self.sums, self._solution = merged[self.counts > 0], None
+        self.sums = merged[self.counts > 0]
+        self._solution = None
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         super().set_extra_state(state)

@@ -59,7 +59,8 @@ class Memory(Part):
                 f"{type(self).__name__}.choose returned the slots {sorted(row_of)}, but slots run "
                 f"from 0 to {self.capacity - 1} and fill in order: the next free one is {self.size}"
             )
-        slots, rows = self._on_device(torch.tensor([[*row_of], [*row_of.values()]], device="cpu"))
+        pairs = torch.tensor([list(row_of), list(row_of.values())], device="cpu")
+        slots, rows = self._on_device(pairs)
         for name, column in self.columns.items():
             column.index_copy_(0, slots, batch[name].index_select(0, rows))
         self.size = size
@@ -176,5 +177,6 @@ class Novelty(Fifo):
         excess = max(0, len(scores) - self.capacity)
         losers = set(scores.topk(excess, largest=False).indices.tolist())
         empty = range(self.size, min(self.capacity, self.size + arrivals))
-        vacant = iter([*empty, *sorted(slot for slot in losers if slot < self.size)])
+        evicted = sorted(slot for slot in losers if slot < self.size)
+        vacant = iter([*empty, *evicted])
         return [DROP if self.size + row in losers else next(vacant) for row in range(arrivals)]

@@ -39,9 +39,10 @@ def widen(
 ) -> None:
     """Add outputs that are the mean of the old ones, less `margin`, and so never the largest."""
     layer.out_features += extra
-    for weight, less in zip(layer.parameters(), (0, margin), strict=False):  # the bias, if any
+    for weight, less in zip(layer.parameters(), (0, margin), strict=False):  # then any bias
         rows = (weight.mean(dim=0) - less).expand(extra, *weight.shape[1:])
-        weight.data, weight.grad = torch.cat([weight, rows]), None  # the optimiser keeps hold of it
+        weight.data = torch.cat([weight, rows])  # in place, so that the optimiser keeps hold of it
+        weight.grad = None
         moments = optimiser.state.get(weight, {})
         for name in moments.keys() - {"step"}:
             moments[name] = torch.cat([moments[name], torch.zeros_like(rows)])

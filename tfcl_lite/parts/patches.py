@@ -72,7 +72,8 @@ def make_filters(images: Tensor, settings: PatchSettings, seed: int) -> Tensor:
     patches = patches[chosen]
 
     variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
-    whiten = axes * (variances.clamp(min=0) + settings.patch_whitening_floor).rsqrt() @ axes.T
+    scales = (variances.clamp(min=0) + settings.patch_whitening_floor).rsqrt()
+    whiten = (axes * scales) @ axes.T
     patches = patches @ whiten
 
     # k-means on directions, ignoring sign: a filter moves to the patches it responds to most.
@@ -186,7 +187,8 @@ class PatchStatistics(Part):
 
     def relabel(self, images: Tensor, old: Tensor, new: Tensor) -> None:
         """Move images that it has learnt from their `old` groups to `new` ones."""
-        images, self._provisional = self._prepared(images), None
+        images = self._prepared(images)
+        self._provisional = None
         if self.filters is not None:
             return self.lda.relabel(patch_features(images, self.filters, self.settings), old, new)
         for image, was, now in zip(images, old.tolist(), new.tolist(), strict=True):
@@ -197,8 +199,10 @@ class PatchStatistics(Part):
         """As in `StreamingLDA.regroup`."""
         if self.filters is not None:
             self.lda.regroup(new)
-        groups, self._provisional = new.to(self.held_groups)[self.held_groups], None
-        self.held_images, self.held_groups = self.held_images[groups >= 0], groups[groups >= 0]
+        groups = new.to(self.held_groups)[self.held_groups]
+        kept = groups >= 0
+        self.held_images, self.held_groups = self.held_images[kept], groups[kept]
+        self._provisional = None
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         super().set_extra_state(state)

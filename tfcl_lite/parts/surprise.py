@@ -22,8 +22,9 @@ def judge(logits: Tensor, y: Tensor, record: list[float]) -> tuple[Tensor, Tenso
     """The loss on each image, and whether it is a surprise to a network with this record."""
     losses = F.cross_entropy(logits, y, reduction="none")
     ranked = sorted(record) or [math.inf]
-    bar = ranked[int((1 - USUAL_RATE) * len(ranked))]
-    return losses, (logits.argmax(dim=1) != y) & (losses > bar)
+    quantile = ranked[int((1 - USUAL_RATE) * len(ranked))]
+    wrong = logits.argmax(dim=1) != y
+    return losses, wrong & (losses > quantile)
 
 
 def evidence_of_change(surprises: Tensor) -> float:
@@ -73,14 +74,15 @@ class Surprise(ExpansionRule):
             held_x, held_y, _ = self.waiting()
             experts = range(len(learner.experts))
             tests = [self.test(learner.logits(held_x, k), held_y, k) for k in experts]
-            losses, surprises = (torch.stack(part, dim=1) for part in zip(*tests, strict=True))
+            losses = torch.stack([loss for loss, _ in tests], dim=1)  # held×experts
+            surprises = torch.stack([surprise for _, surprise in tests], dim=1)
             novelty = evidence_of_change(surprises.all(dim=1))
             if novelty >= self.threshold:
                 if not learner.grow():
                     return self.accept()
                 self.release()
                 return held_x, held_y
-            if novelty <= 0:  # old acquaintances: they only refresh the selector
+            if novelty <= 0:  # an older expert knows them, so they only update the selector
                 learner.selector.observe(learner, held_x, held_y, owners=losses.argmin(dim=1))
                 self.release()
         if sum(len(labels) for _, labels, _ in self.held) >= WINDOW:  # a drift too slow to prove

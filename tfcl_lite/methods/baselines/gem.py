@@ -67,7 +67,8 @@ class GEM(Finetune):
             tasks = [*self.tasks, (x[:0], y[:0])]
             self.tasks = [(old_x[:share].clone(), old_y[:share].clone()) for old_x, old_y in tasks]
         share = self.settings.buffer_size // len(self.tasks)
-        (old_x, old_y), kept = self.tasks[-1], max(0, share - len(y))
+        old_x, old_y = self.tasks[-1]
+        kept = max(0, share - len(y))
         self.tasks[-1] = torch.cat([x[:share], old_x[:kept]]), torch.cat([y[:share], old_y[:kept]])
 
     def task_gradient(self, x: Tensor, y: Tensor) -> Tensor:

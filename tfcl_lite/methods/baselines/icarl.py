@@ -56,7 +56,8 @@ class ICaRL(Finetune):
                 logits = self.network(batch)
             loss = F.cross_entropy(logits[: len(y)], y)
             if targets:
-                now, then = logits[len(y) :].log_softmax(1), torch.stack(targets).log_softmax(1)
+                now = logits[len(y) :].log_softmax(1)
+                then = torch.stack(targets).log_softmax(1)
                 drift = F.kl_div(now, then, log_target=True, reduction="none").mean()
                 loss = loss + self.settings.distillation * drift
             self.descend(self.optimiser, loss)
@@ -108,7 +109,9 @@ class ICaRL(Finetune):
 def herd(features: Tensor, count: int) -> list[int]:
     """Choose rows one by one, keeping the mean of those chosen near the mean of all."""
     offsets = features - features.mean(dim=0)
-    lengths, total, chosen = offsets.square().sum(dim=1), torch.zeros_like(offsets[0]), []
+    lengths = offsets.square().sum(dim=1)
+    total = torch.zeros_like(offsets[0])  # of the chosen rows' offsets
+    chosen = []
     for _ in range(min(count, len(features))):
         row = int((lengths + 2 * (offsets @ total)).argmin())  # ‖offset + total‖², less a constant
         chosen.append(row)

@@ -35,10 +35,11 @@ class LwF(Consolidating):
         logits = self.network(images)
         loss = F.cross_entropy(logits, y)
         if self.teacher:
-            taught = torch.func.functional_call(self.network, self.teacher, images)
-            heat = self.settings.temperature
-            ours, theirs = (z.masked_fill(self.unknown, -1e9) / heat for z in (logits, taught))
-            distilled = heat**2 * F.cross_entropy(ours, theirs.softmax(dim=1))
+            teacher_logits = torch.func.functional_call(self.network, self.teacher, images)
+            temperature = self.settings.temperature
+            student = logits.masked_fill(self.unknown, -1e9) / temperature
+            teacher = teacher_logits.masked_fill(self.unknown, -1e9) / temperature
+            distilled = temperature**2 * F.cross_entropy(student, teacher.softmax(dim=1))
             loss = loss + self.settings.strength * distilled
         self.descend(self.optimiser, loss)
 
