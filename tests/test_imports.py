@@ -1,7 +1,6 @@
 """Imports point one way, and the chapters import only what the API page lists."""
 
 import ast
-import importlib
 import re
 from graphlib import TopologicalSorter
 
@@ -15,7 +14,7 @@ LAYERS = [
     {"parts", "streams"},
     {"methods"},
     {"experiment"},
-    {"figures", "results"},
+    {"figures", "labeller", "results"},
     {"comparison", "exercises"},
     {"cli"},
 ]
@@ -46,11 +45,14 @@ def test_the_chapters_import_only_public_names():
     for inner, names in re.findall(r"^\| `([\w.]+)` \|([^|]+)", tables, re.MULTILINE):
         module = "tfcl_lite." + inner.removeprefix("tfcl_lite.")
         for name in re.findall(r"`(\w+)`", names):
-            assert hasattr(importlib.import_module(module), name), f"{module} has no {name}"
+            found = __import__(module, fromlist=[name])  # the name may be a module not yet loaded
+            assert hasattr(found, name), f"{module} has no {name}"
             public.add(f"{module}.{name}")
         public.add(module)
     for path in (project.ROOT / "tfcl_lite" / "plain").glob("*.py"):
-        defined = (node for node in ast.parse(path.read_text("utf-8")).body if hasattr(node, "name"))
+        defined = (
+            node for node in ast.parse(path.read_text("utf-8")).body if hasattr(node, "name")
+        )
         public |= {f"tfcl_lite.plain.{path.stem}.{node.name}" for node in defined}
     used = {
         f"{node.module}.{alias.name}"

@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tfcl_lite.data import Spec
-from tfcl_lite.methods.growing import Growing
 from tfcl_lite.methods.learner import Learner
+from tfcl_lite.methods.shield import autocast
 from tfcl_lite.methods.values import FLIP, PROTOCOL, when
 from tfcl_lite.parts import Memory
 from tfcl_lite.parts.augment import augment, cut_mix, shift_and_flip
@@ -64,11 +64,11 @@ class Student(Learner):
     memory: Memory
     optimiser: Any
     prediction_batch = 100
-    precision = Growing.precision
 
-    def enrol(self, shape: tuple[int, ...], side: int) -> None:
-        """Make the student. It is handed images of this shape, and scales them to side×side."""
-        settings, spec, device, self._side = self.settings, self.spec, self.device, side
+    def make_student(self, shape: tuple[int, ...], side: int) -> None:
+        """The student is handed images of this shape, and scales them to side×side."""
+        settings, spec, device = self.settings, self.spec, self.device
+        self._side = side
         self.student = copy.deepcopy(self.experts[0]).requires_grad_().train()
         self.optimiser = Muon(self.student.parameters(), settings.learning_rate)
         self.prior = torch.zeros(spec.num_classes, device=device)  # π of Eq. 16.1
@@ -88,7 +88,8 @@ class Student(Learner):
         count = settings.minibatch
         new = {"x": self.waiting_x[:count], "y": self.waiting_y[:count]}
         self.waiting_x, self.waiting_y = self.waiting_x[count:].clone(), self.waiting_y[count:]
-        shape, compressed = new["x"].shape[1:], settings.memory == "compressed"
+        shape = new["x"].shape[1:]
+        compressed = settings.memory == "compressed"
         if compressed:  # new images too, or the network would tell old classes by their blemishes
             new["x"] = compress(new["x"])
         batches = [new, self.memory.sample(settings.replayed)] if len(self.memory) else [new]
@@ -107,17 +108,17 @@ class Student(Learner):
         if torch.rand((), generator=self.generator, device="cpu") < settings.mixed:
             images, targets = cut_mix(images, targets, self.generator)
         self.prior.lerp_(targets.mean(dim=0), 1 / min(self.updates + 1, PRIOR_STEPS))
-        with self.precision():
+        with autocast(settings.precision, self.device):
             logits = student(images)
         if settings.adjust:
             logits = logits + (self.prior + 1e-6).log()  # Eq. 16.1
         self.descend(self.optimiser, F.cross_entropy(logits, targets))
 
         share = 1 / min(self.updates, settings.averaged)
-        followers = self.experts[-1].state_dict().values()
-        for follower, leader in zip(followers, student.state_dict().values(), strict=True):
-            if follower.is_floating_point():
-                follower.lerp_(leader, share)  # Eq. 16.2
+        averages = self.experts[-1].state_dict().values()
+        for average, weight in zip(averages, student.state_dict().values(), strict=True):
+            if average.is_floating_point():
+                average.lerp_(weight, share)  # Eq. 16.2
 
     def as_stored(self, x: Tensor) -> Tensor:
         return decompress(compress(x), x.shape[1:]) if self.settings.memory == "compressed" else x
@@ -146,7 +147,9 @@ def images_that_fit(spec: Spec, settings: Any) -> int:
     taken += sum(w.nbytes for w in network.parameters() if w.ndim < 4)  # Adam's second moments
     taken += settings.minibatch * (math.prod(shape) + 8) + 80_000  # the queue, and book-keeping
     image = file_bytes(shape) if settings.memory == "compressed" else math.prod(shape)
-    if (room := int(1e6 * settings.megabytes - taken) // (image + 16)) < 1:  # a label, and a slot
+    free = int(1e6 * settings.megabytes - taken)
+    room = free // (image + 16)  # each image has a label, and a slot
+    if room < 1:
         raise ValueError(f"A network of width={settings.width} alone takes {taken / 1e6:.1f} MB.")
     return room
 
@@ -170,7 +173,8 @@ class ReplayPlus(Student):
         self.memory = self.build_memory(settings.memory, settings.buffer_size)
         average = self.build(Expert, spec, settings.width).requires_grad_(False).eval()
         self.experts = nn.ModuleList([average])
-        self.enrol((spec.shape[0], settings.image_side, settings.image_side), settings.image_side)
+        side = settings.image_side
+        self.make_student((spec.shape[0], side, side), side)
 
     def learn(self, x: Tensor, y: Tensor) -> None:
         self.queue(resized(x, self.settings.image_side), y)

@@ -25,6 +25,13 @@ def plain_pytorch() -> Iterator[None]:
         yield
 
 
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """The context for the setting `precision`. "fastest" is bfloat16 on a processor that has it."""
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    wanted = precision == "bfloat16" or (precision == "fastest" and native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted)
+
+
 @contextmanager
 def seeded(seed: int, moment: int, device: torch.device) -> Iterator[None]:
     """Seed the generators that layers such as dropout draw from, and then put them back."""
@@ -57,8 +64,9 @@ def shielded(method: Method) -> Method:
         if modes is None:  # called by another shielded method
             return method(learner, *arguments, **options)
         for module, training in modes:
-            if (module := learner if module is None else module).training != training:
-                module.training = training
+            layer = learner if module is None else module
+            if layer.training != training:
+                layer.training = training
         attributes["_modes"] = None
         try:
             made = "batches" in attributes  # until then, `construct` does the seeding
@@ -68,19 +76,8 @@ def shielded(method: Method) -> Method:
             with plain_pytorch(), chance:
                 return method(learner, *arguments, **options)
         finally:
-            modules = _layers(learner) if "_modules" in attributes else []  # __init__ may fail
+            modules = learner.modules() if "_modules" in attributes else []  # __init__ may fail
             # None stands for the learner, whose memory would not be freed if it held itself.
             attributes["_modes"] = [(None if m is learner else m, m.training) for m in modules]
 
     return cast(Method, call)
-
-
-def _layers(module: torch.nn.Module) -> list[torch.nn.Module]:
-    """`module.modules()`, but far quicker, since it does not make up a name for each."""
-    found, met = [module], {module}
-    for parent in found:
-        for layer in parent._modules.values():
-            if layer is not None and layer not in met:
-                met.add(layer)
-                found.append(layer)
-    return found
