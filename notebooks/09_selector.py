@@ -342,6 +342,9 @@ class Expert(nn.Module):
 
 # %% tags=["plain"]
 class SEDEM(nn.Module):
+    buffer_x: Tensor  # the stored images
+    buffer_y: Tensor  # and their labels
+
     def __init__(self, shape: tuple[int, ...], classes: int, **changes: Any) -> None:
         super().__init__()
         self.config = Config(shape, classes, **changes)

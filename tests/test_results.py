@@ -1,5 +1,6 @@
 """The records that ship are today's methods, and they bear out what the book says of them."""
 
+import math
 import shlex
 from dataclasses import replace
 from unittest.mock import Mock
@@ -266,3 +267,11 @@ def test_a_rerun_carries_on_after_an_interruption(tmp_path, monkeypatch):
     assert not list(tmp_path.glob("*/*.running"))
     with pytest.raises(ValueError, match="Did you mean 'sedem'"):
         comparison.rerun(tmp_path, ["sedm"])
+
+
+def test_a_records_bytes_count_its_buffer():
+    """SEDEM may grow at the last batch, which empties the buffer."""
+    for cell in PLANNED:
+        for record in cell.records() if cell.method in PAPERS else []:
+            pixels = record.config["buffer_size"] * math.prod(SPECS[cell.data].shape)
+            assert record.state_bytes > 4 * record.parameters + pixels, cell.path(record.seed)

@@ -57,7 +57,7 @@ class LinearAutoencoder(nn.Module):
     def solve(self, x: Tensor) -> None:
         """The best linear code holds the principal components."""
         z = mean_token(x).flatten(1)  # N×C
-        self.mean = z.mean(dim=0)
+        self.mean.copy_(z.mean(dim=0))
         directions = torch.linalg.svd(z - self.mean, full_matrices=False).Vh
         count = min(len(self.axes), len(z) - 1)  # N points span only N − 1 directions
         self.axes.zero_()
