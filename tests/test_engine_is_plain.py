@@ -12,7 +12,7 @@ import torch
 
 import tfcl_lite as tfcl
 from tests.tiny import feed, small_learner, tiny_data
-from tfcl_lite.methods import growing
+from tfcl_lite.methods import mixture
 from tfcl_lite.parts.networks import centre
 from tfcl_lite.plain import replay, sedem, tfdsvit
 
@@ -152,7 +152,7 @@ def mirror_when_training(plain, monkeypatch):
         return x.flip(3), y
 
     plain.sample = mirrored
-    monkeypatch.setattr(growing, "augment", lambda x, *others, **options: x.flip(3))
+    monkeypatch.setattr(mixture, "augment", lambda x, *others, **options: x.flip(3))
 
 
 def observe_with_the_engines_draws(engine, plain, x, y):

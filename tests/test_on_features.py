@@ -52,7 +52,8 @@ def test_predicting_is_per_example_and_changes_nothing(kind, images):
     assert model.predict(x).tolist() == [model.predict(one[None]).item() for one in x]
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     if images == 200:  # an expert that has learnt nothing is never asked
-        assert model.births == [19] and set(model.predict(x).tolist()) == {0, 1}
+        y = LABELS[:20]
+        assert model.births == [19] and torch.equal(model.predict(features(y, (96, 1, 1))), y)
 
 
 def test_the_energy_is_the_squared_distance_from_the_principal_subspace():
