@@ -116,15 +116,21 @@ def slider_faults(frame: Frame) -> list[str]:
     for number, control in enumerate(controls, 1):
         start = control.input_value()
         control.press("Home")
-        frame.evaluate("figure.decode().then(() => { window.first = figure.src })")
+        first = loaded_picture(frame)
         for _ in range(int(control.get_attribute("max"))):
             control.press("ArrowRight")
-            if frame.evaluate("figure.decode().then(() => figure.src !== first)"):
+            if loaded_picture(frame) != first:
                 break
         else:
             faults.append(f"slider control {number} leaves its figure unchanged: {_title(frame)}")
         control.fill(start)
     return faults
+
+
+def loaded_picture(frame: Frame) -> str:
+    """The address of a slider's picture, once it has loaded. `decode()` can reject a sound one."""
+    loaded = "figure.complete && figure.naturalWidth > 0 && figure.src"
+    return frame.wait_for_function(loaded, polling=20).json_value()
 
 
 def _title(frame: Frame) -> str:
