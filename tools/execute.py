@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from joblib import Parallel, cpu_count, delayed
@@ -49,6 +50,19 @@ def kernel_environment(strict: bool = True) -> dict[str, str]:
     return environment
 
 
+def new_client(notebook: NotebookNode, python: str, **options: Any) -> NotebookClient:
+    """A client that runs the notebook in a quiet kernel of that interpreter."""
+    manager = AsyncKernelManager(kernel_name="python3")
+    manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    return NotebookClient(
+        notebook,
+        km=manager,
+        startup_timeout=STARTUP_TIMEOUT,
+        extra_arguments=["--log-level=CRITICAL"],
+        **options,
+    )
+
+
 def run(
     notebook: NotebookNode,
     python: str = sys.executable,
@@ -60,16 +74,7 @@ def run(
     Unless it is `strict`, the run is a reader's: a broken claim only prints a note, and a cell
     that raises keeps the error among its outputs while the later cells go on.
     """
-    manager = AsyncKernelManager(kernel_name="python3")
-    manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    client = NotebookClient(
-        notebook,
-        km=manager,
-        timeout=CELL_TIMEOUT,
-        startup_timeout=STARTUP_TIMEOUT,
-        extra_arguments=["--log-level=CRITICAL"],
-        allow_errors=not strict,
-    )
+    client = new_client(notebook, python, timeout=CELL_TIMEOUT, allow_errors=not strict)
     with tempfile.TemporaryDirectory() as folder:
         for path in beside:
             shutil.copy(path, folder)

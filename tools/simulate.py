@@ -10,8 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
@@ -32,22 +30,12 @@ def run_on_card(cells: list[NotebookNode], seconds: int) -> tuple[list[str], int
     count = new_code_cell(COUNT)
     notebook = new_notebook()
     notebook.cells = [new_code_cell(PLUG_IN), *cells, count]
-    manager = AsyncKernelManager(kernel_name="python3")
-    manager.kernel_spec.argv = [
-        sys.executable,
-        "-m",
-        "ipykernel_launcher",
-        "-f",
-        "{connection_file}",
-    ]
-    client = NotebookClient(
+    client = execute.new_client(
         notebook,
-        km=manager,
+        sys.executable,
         timeout_func=lambda cell: execute.STARTUP_TIMEOUT if cell.source == PLUG_IN else seconds,
         interrupt_on_timeout=True,
         allow_errors=True,
-        startup_timeout=execute.STARTUP_TIMEOUT,
-        extra_arguments=["--log-level=CRITICAL"],
     )
     failures = []
     with tempfile.TemporaryDirectory() as folder:

@@ -74,11 +74,14 @@ def midstream_panel(
 def threshold_control(name: str, start: float) -> ipywidgets.FloatSlider:
     """A slider whose range, step and readout suit a threshold of this size."""
     if name == "beta":  # a share of the buffer
-        low, high, step = 0.0, 1.0, 0.001 if 0 < start < 0.01 else 0.01
+        low, high = 0.0, 1.0
+        step = 0.001 if 0 < start < 0.01 else 0.01
     elif 0.5 <= start <= 2:  # a multiple of an autoencoder's usual energy
-        low, high, step = 0.5, 2.5, 0.01
+        low, high = 0.5, 2.5
+        step = 0.01
     else:  # an energy
-        low, high, step = 0, max(100, round(2 * start)), 1 if start >= 10 else 0.1
+        low, high = 0, max(100, round(2 * start))
+        step = 1 if start >= 10 else 0.1
     return ipywidgets.FloatSlider(
         start,
         min=low,
